@@ -140,11 +140,11 @@ impl SessionSelection {
 
     /// Every session that matches, latest first. If `--session` is the only option, the ids are not looked
     /// up, so that a missing session causes an error when it is used.
-    pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionName>> {
+    pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
             let ids = self.ids.iter().filter(|id| seen.insert(*id));
-            return Ok(ids.map(|id| SessionName { tenant: None, id: id.clone() }).collect());
+            return Ok(ids.map(|id| SessionRef { tenant: None, id: id.clone() }).collect());
         }
         let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
         let found = self.page(sessions, query).await?.sessions.into_iter();
@@ -155,7 +155,7 @@ impl SessionSelection {
     pub(crate) async fn each_page(
         &self,
         sessions: &TenantSessions,
-        mut visit: impl AsyncFnMut(Vec<SessionName>) -> Result<()>,
+        mut visit: impl AsyncFnMut(Vec<SessionRef>) -> Result<()>,
     ) -> Result<()> {
         if self.is_by_id() || self.latest.is_some() {
             return visit(self.all(sessions).await?).await;
@@ -172,7 +172,7 @@ impl SessionSelection {
                 let page = self.page(sessions, query.clone()).await?;
                 let names = page.sessions.into_iter().map(|session| self.name_of(session));
                 // To save memory, `seen` keeps only an eight-byte hash of each name.
-                let hash = |name: &SessionName| hasher.hash_one((name.to_string(), &name.id));
+                let hash = |name: &SessionRef| hasher.hash_one((name.to_string(), &name.id));
                 visit(names.filter(|name| seen.insert(hash(name))).collect()).await?;
                 let Some(next) = page.next else { break };
                 query = query.after(next);
@@ -181,12 +181,12 @@ impl SessionSelection {
         Ok(())
     }
 
-    fn name_of(&self, found: FoundSession) -> SessionName {
-        SessionName { tenant: self.all_tenants.then_some(found.tenant), id: found.session }
+    fn name_of(&self, found: FoundSession) -> SessionRef {
+        SessionRef { tenant: self.all_tenants.then_some(found.tenant), id: found.session }
     }
 
     /// The recorded sessions that meet every condition but `--caller`, since a recording names no caller.
-    pub(crate) async fn recorded(&self, sessions: &TenantSessions) -> Result<Vec<SessionName>> {
+    pub(crate) async fn recorded(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
         let found = self.page(sessions, self.query().recorded().limit(usize::MAX)).await?.sessions;
         Ok(found.into_iter().map(|session| self.name_of(session)).collect())
     }
@@ -232,10 +232,10 @@ pub(crate) fn hint_at_all_tenants() {
 /// Runs `work` on the sessions with these `names`, several at a time. The results are in order.
 pub(crate) fn each<'a, T>(
     sessions: &'a TenantSessions,
-    names: &'a [SessionName],
+    names: &'a [SessionRef],
     work: impl AsyncFn(Session) -> Result<T, Error> + Copy + 'a,
-) -> impl Stream<Item = (SessionName, Result<T>)> {
-    let one = move |name: &'a SessionName| async move {
+) -> impl Stream<Item = (SessionRef, Result<T>)> {
+    let one = move |name: &'a SessionRef| async move {
         (name.clone(), async { Ok(work(name.open(sessions)?).await?) }.await)
     };
     stream::iter(names).map(one).buffered(SESSIONS_AT_ONCE)
@@ -244,19 +244,19 @@ pub(crate) fn each<'a, T>(
 /// A session on which a command failed, while the command went on with the others.
 #[derive(Serialize)]
 pub(crate) struct SessionFailure {
-    pub(crate) session: SessionName,
+    pub(crate) session: SessionRef,
     pub(crate) error: String,
 }
 
 /// A chosen session. It is shown as `ID`, or as `TENANT/ID` under `--all-tenants`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct SessionName {
+pub(crate) struct SessionRef {
     /// `None` stands for the command's own tenant.
     pub(crate) tenant: Option<ListedTenant>,
     pub(crate) id: SessionId,
 }
 
-impl SessionName {
+impl SessionRef {
     pub(crate) fn open(&self, sessions: &TenantSessions) -> Result<Session> {
         Ok(self.open_tenant(sessions)?.session(self.id.clone()))
     }
@@ -270,7 +270,7 @@ impl SessionName {
     }
 }
 
-impl fmt::Display for SessionName {
+impl fmt::Display for SessionRef {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.tenant.as_ref().map(text::tenant).filter(|tenant| !tenant.is_empty()) {
             Some(tenant) => write!(formatter, "{tenant}/{}", self.id),
@@ -280,7 +280,7 @@ impl fmt::Display for SessionName {
 }
 
 /// Serializes as the id, or under `--all-tenants` as an object with `tenant` and `session`.
-impl Serialize for SessionName {
+impl Serialize for SessionRef {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Some(tenant) = &self.tenant else { return self.id.serialize(serializer) };
         let (field, value) = tenant_field(tenant);

@@ -48,13 +48,13 @@ pub(crate) enum InputFile {
 
 /// The caller, the channel and the predecessor that a command's turns carry.
 #[derive(Clone)]
-pub(crate) struct TurnSender {
+pub(crate) struct SenderIdentity {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
     pub(crate) channel: String,
 }
 
-impl TurnSender {
+impl SenderIdentity {
     /// Builds the sender from the options. `--continue` defaults to the session's last caller. `--session`
     /// assumes no caller, since a script may serve many callers.
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {

@@ -9,14 +9,14 @@ use crate::exit::UsageError;
 
 /// A turn as the user named it.
 #[derive(Clone)]
-pub(crate) enum TurnName {
+pub(crate) enum TurnRef {
     /// Counted from 1.
     Number(u64),
     /// A turn's id, as in the `turn` field of a JSON reply.
     Id(String),
 }
 
-impl FromStr for TurnName {
+impl FromStr for TurnRef {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -29,12 +29,12 @@ impl FromStr for TurnName {
 }
 
 /// The number of `turn` in `session`, if a turn is named.
-pub(crate) async fn turn_number(turn: Option<TurnName>, session: &Session) -> Result<Option<u64>> {
+pub(crate) async fn turn_number(turn: Option<TurnRef>, session: &Session) -> Result<Option<u64>> {
     let id = match turn {
         None => return Ok(None),
-        Some(TurnName::Number(0)) => bail!(UsageError("turns count from 1")),
-        Some(TurnName::Number(number)) => return Ok(Some(number)),
-        Some(TurnName::Id(id)) => id,
+        Some(TurnRef::Number(0)) => bail!(UsageError("turns count from 1")),
+        Some(TurnRef::Number(number)) => return Ok(Some(number)),
+        Some(TurnRef::Id(id)) => id,
     };
     let mut found = None;
     // A redelivery reuses the failed turn's id. Keep the last match, since that turn gave the reply.

@@ -6,7 +6,7 @@ use eve_instr_model::{Agent, AgentBuilder, Approval, Dynamic, Instruction, Sourc
 
 use crate::{
     Diagnostic, Inspection, LoadError, Loader, Note,
-    cache::{BYTECODE, CacheSlot, CachedBuild},
+    cache::{BYTECODE, BuildRecord, CacheSlot},
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     scripts::{self, EngineOptions},
 };
@@ -17,7 +17,7 @@ use crate::{
 pub struct Build {
     pub(crate) loader: Loader,
     pub(crate) root: PathBuf,
-    pub(crate) record: CachedBuild,
+    pub(crate) record: BuildRecord,
 }
 
 /// The parts of an agent that are code.
@@ -86,7 +86,7 @@ impl Build {
     }
 
     fn agent_with(&self, engines: &EngineOptions) -> Result<Agent, LoadError> {
-        let CachedBuild { manifest, version, .. } = &self.record;
+        let BuildRecord { manifest, version, .. } = &self.record;
         let LinkedCode { agent, mut instructions } = self.link(engines)?;
         let mut agent = agent.version(version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {

@@ -11,7 +11,7 @@ use eve_instr_script::definitions::{DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, Note,
-    cache::CachedBuild,
+    cache::BuildRecord,
     discovery::{self, AgentLayout, DefinitionFile, FileKind},
     eve_forms,
     manifest::{
@@ -33,7 +33,7 @@ pub(crate) fn assemble(
     project: &Project,
     layout: AgentLayout,
     engines: &EngineOptions,
-) -> CachedBuild {
+) -> BuildRecord {
     let AgentLayout {
         instructions,
         skills,
@@ -59,7 +59,7 @@ pub(crate) fn assemble(
             Ok(evaluator) => evaluator,
             Err(problem) => {
                 problems.push(problem);
-                return CachedBuild { errors: problems, ..CachedBuild::default() };
+                return BuildRecord { errors: problems, ..BuildRecord::default() };
             }
         };
     for found in &instructions {
@@ -143,7 +143,7 @@ pub(crate) fn assemble(
         None => options.name,
     };
     notes.extend(report.notes);
-    CachedBuild {
+    BuildRecord {
         inputs: project.inputs.snapshot(),
         notes,
         frozen_variables: report.frozen_variables,
@@ -152,7 +152,7 @@ pub(crate) fn assemble(
         expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
         version: manifest.digest(),
         manifest: Arc::new(manifest),
-        ..CachedBuild::default()
+        ..BuildRecord::default()
     }
 }
 

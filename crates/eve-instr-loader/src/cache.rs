@@ -33,7 +33,7 @@ const LOCK_POLL: Duration = Duration::from_millis(10);
 
 /// A build, with every input that it read.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct CachedBuild {
+pub(crate) struct BuildRecord {
     /// A digest of the loader's code, its options and the project's path.
     pub(crate) key: Digest,
     /// Empty if the manifest was loaded from a file.
@@ -54,7 +54,7 @@ pub(crate) struct CachedBuild {
     pub(crate) has_unread_bytecode: AtomicBool,
 }
 
-impl CachedBuild {
+impl BuildRecord {
     /// A digest of all the code that sessions of this build run, including eve-instr's own.
     pub(crate) fn stamp(&self) -> Digest {
         Hasher::default().field(self.key).field(self.version).finish()
@@ -101,21 +101,21 @@ impl<'a> CacheSlot<'a> {
     }
 
     /// The last build, if it is undamaged and was made under this `key` and these `time_limits`.
-    pub(crate) fn read(&self, key: Digest, time_limits: &str) -> Option<CachedBuild> {
+    pub(crate) fn read(&self, key: Digest, time_limits: &str) -> Option<BuildRecord> {
         let bytes = fs::read(self.path(BUILD)).ok()?;
         let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
         if head != seal(record).as_bytes() {
             return None;
         }
-        let record = serde_json::from_slice::<CachedBuild>(record).ok().filter(|record| {
+        let record = serde_json::from_slice::<BuildRecord>(record).ok().filter(|record| {
             record.key == key
                 && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
                 && record.expires.is_none_or(|expires| SystemTime::now() < expires)
         })?;
-        Some(CachedBuild { has_unread_bytecode: true.into(), ..record })
+        Some(BuildRecord { has_unread_bytecode: true.into(), ..record })
     }
 
-    pub(crate) fn write(&self, record: &CachedBuild) -> io::Result<()> {
+    pub(crate) fn write(&self, record: &BuildRecord) -> io::Result<()> {
         let record = serde_json::to_vec(record)?;
         state_folder::create(self.root)?;
         self.replace(BUILD, Some(&[seal(&record).as_bytes(), &record, b"]"].concat()))

@@ -26,13 +26,13 @@ const RACY_WINDOW: Duration = Duration::from_millis(50);
 const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
 /// The variables from `Loader::environment`. `None` means the process's environment.
-pub(crate) type EnvOverrides = Option<Arc<BTreeMap<String, String>>>;
+pub(crate) type CustomEnv = Option<Arc<BTreeMap<String, String>>>;
 
-pub(crate) fn variable(given: &EnvOverrides, name: &str) -> Option<OsString> {
+pub(crate) fn variable(given: &CustomEnv, name: &str) -> Option<OsString> {
     given.as_ref().map_or_else(|| std::env::var_os(name), |given| given.get(name).map(Into::into))
 }
 
-pub(crate) fn all_variables(given: &EnvOverrides) -> BTreeMap<OsString, OsString> {
+pub(crate) fn all_variables(given: &CustomEnv) -> BTreeMap<OsString, OsString> {
     let Some(given) = given else { return std::env::vars_os().collect() };
     given.iter().map(|(name, value)| (name.into(), value.into())).collect()
 }
@@ -58,7 +58,7 @@ pub(crate) struct InputState {
 #[derive(Default)]
 pub(crate) struct BuildInputs {
     states: Mutex<BTreeMap<BuildInput, InputState>>,
-    pub(crate) variables: EnvOverrides,
+    pub(crate) variables: CustomEnv,
 }
 
 impl Serialize for BuildInputs {
@@ -75,7 +75,7 @@ impl<'de> Deserialize<'de> for BuildInputs {
 }
 
 impl BuildInputs {
-    pub(crate) fn new(variables: EnvOverrides) -> Self {
+    pub(crate) fn new(variables: CustomEnv) -> Self {
         Self { states: Mutex::default(), variables }
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Note,
-    cache::CachedBuild,
+    cache::BuildRecord,
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
 };
 
@@ -106,7 +106,7 @@ pub struct InspectedMemory {
 }
 
 impl Inspection {
-    pub(crate) fn new(CachedBuild { manifest, version, notes, .. }: &CachedBuild) -> Self {
+    pub(crate) fn new(BuildRecord { manifest, version, notes, .. }: &BuildRecord) -> Self {
         let choosing = manifest.session_settings.as_ref();
         let choosing = choosing.filter(|entry| !entry.body.model_scopes.is_empty());
         let mut inspection = Self {

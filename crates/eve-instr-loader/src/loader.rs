@@ -11,9 +11,9 @@ use eve_instr_model::{Digest, Hasher, escape_for_terminal};
 use crate::{
     Build, Diagnostic, LoadError, Note,
     assemble::{UNLOADED_APPROVAL, assemble},
-    cache::{self, CacheSlot, CachedBuild},
+    cache::{self, BuildRecord, CacheSlot},
     discovery,
-    inputs::EnvOverrides,
+    inputs::CustomEnv,
     manifest::{ApprovalBody, LeftOut, Manifest},
     project::{self, Project},
     scripts::{self, EngineOptions},
@@ -36,7 +36,7 @@ pub(crate) type WarningCallback = dyn Fn(&Diagnostic) + Send + Sync;
 pub struct Loader {
     folder: PathBuf,
     subagent: Option<String>,
-    pub(crate) variables: EnvOverrides,
+    pub(crate) variables: CustomEnv,
     allows_broken: bool,
     pub(crate) warn: Arc<WarningCallback>,
     pub(crate) engines: EngineOptions,
@@ -190,7 +190,7 @@ impl Loader {
             notes.push(Note::Failed(problem.fix(SEE_SOURCES)));
         }
         let record =
-            CachedBuild { notes, version: manifest.digest(), manifest, ..CachedBuild::default() };
+            BuildRecord { notes, version: manifest.digest(), manifest, ..BuildRecord::default() };
         Ok(Build { loader: self.clone(), root: self.root()?, record })
     }
 
@@ -230,7 +230,7 @@ impl Loader {
         })
     }
 
-    fn cached(&self, root: &Path) -> Option<CachedBuild> {
+    fn cached(&self, root: &Path) -> Option<BuildRecord> {
         let slot = CacheSlot::of(root, &self.engines);
         let mut record = slot.read(self.key(root)?, &self.engines.time_limits())?;
         record.inputs.variables = self.variables.clone();
@@ -241,8 +241,8 @@ impl Loader {
     fn build_or(
         &self,
         project: &Project,
-        built_meanwhile: impl FnOnce() -> Option<CachedBuild>,
-    ) -> CachedBuild {
+        built_meanwhile: impl FnOnce() -> Option<BuildRecord>,
+    ) -> BuildRecord {
         let root = &project.root;
         let (layout, key) = (discovery::discover(project), self.key(root));
         // A folder that holds no agent gets no state folder.
@@ -251,7 +251,7 @@ impl Loader {
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let record = CachedBuild {
+        let record = BuildRecord {
             key: key.unwrap_or_default(),
             ..assemble(project, layout, &self.engines)
         };
@@ -279,7 +279,7 @@ impl Loader {
     }
 
     /// Turns `record` into a `Build`. Fails if it has errors, or has mistakes while `allow_broken` is off.
-    fn accept(&self, root: PathBuf, record: CachedBuild) -> Result<Build, LoadError> {
+    fn accept(&self, root: PathBuf, record: BuildRecord) -> Result<Build, LoadError> {
         if !record.errors.is_empty() {
             return Err(LoadError::Invalid(record.errors));
         }

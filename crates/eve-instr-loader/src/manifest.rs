@@ -123,7 +123,7 @@ pub enum ManifestError {
 }
 
 #[derive(Serialize, Deserialize)]
-struct VersionProbe<T> {
+struct ManifestFile<T> {
     format: u32,
     agent: T,
 }
@@ -131,7 +131,7 @@ struct VersionProbe<T> {
 impl Manifest {
     /// The manifest as it is stored, which is JSON.
     pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(&VersionProbe {
+        serde_json::to_vec(&ManifestFile {
             format: self.older_format.unwrap_or(FORMAT),
             agent: self,
         })
@@ -152,7 +152,7 @@ impl Manifest {
         }
         match serde_json::from_str::<Version>(&text)?.format {
             format @ ..=FORMAT => {
-                let mut manifest = serde_json::from_str::<VersionProbe<Self>>(&text)?.agent;
+                let mut manifest = serde_json::from_str::<ManifestFile<Self>>(&text)?.agent;
                 // Format 3 is the first that keeps the agent's name.
                 manifest.settings.is_name_unknown = format < 3;
                 Ok(Self { older_format: (format < FORMAT).then_some(format), ..manifest })

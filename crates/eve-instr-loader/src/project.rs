@@ -11,7 +11,7 @@ use eve_instr_script::relative_path;
 
 use crate::{
     Diagnostic, decode_text,
-    inputs::{BuildInput, BuildInputs, EnvOverrides},
+    inputs::{BuildInput, BuildInputs, CustomEnv},
     state_folder::STATE_FOLDER,
 };
 
@@ -55,7 +55,7 @@ fn folder_named(inputs: &BuildInputs, parent: &Path, name: &str) -> Option<PathB
 }
 
 impl Project {
-    pub(crate) fn open(root: PathBuf, variables: EnvOverrides) -> Self {
+    pub(crate) fn open(root: PathBuf, variables: CustomEnv) -> Self {
         let inputs = Arc::new(BuildInputs::new(variables));
         let agent = folder_named(&inputs, &root, AGENT_FOLDER).unwrap_or_else(|| root.clone());
         Self { root, agent, subagent: None, inputs }

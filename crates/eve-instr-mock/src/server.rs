@@ -41,7 +41,7 @@ impl Builder {
     }
 
     /// Caches no prefix shorter than this. The default is 1,024 tokens.
-    pub fn shortest_cached(self, tokens: usize) -> Self {
+    pub fn min_cached_tokens(self, tokens: usize) -> Self {
         Self { shortest_cached: tokens, ..self }
     }
 

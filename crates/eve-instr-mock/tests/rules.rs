@@ -211,7 +211,7 @@ fn headers() {
 #[test]
 fn a_breakpoint_looks_back_twenty_blocks() {
     for (added, hits) in [(19, true), (20, false)] {
-        let mock = MockModel::builder().shortest_cached(0).start().unwrap();
+        let mock = MockModel::builder().min_cached_tokens(0).start().unwrap();
         let ask = |content| messages(json!([{ "role": "user", "content": content }]));
         post(&mock, MESSAGES, &ask(vec![marked("x")]));
         let longer = [vec![block("x"); added], vec![marked("x")]].concat();
@@ -224,7 +224,7 @@ fn a_breakpoint_looks_back_twenty_blocks() {
 fn the_gateway_caches_for_anthropic_only_when_asked() {
     for (options, hits) in [(json!({ "gateway": { "caching": "auto" } }), true), (json!({}), false)]
     {
-        let mock = MockModel::builder().shortest_cached(0).start().unwrap();
+        let mock = MockModel::builder().min_cached_tokens(0).start().unwrap();
         let mut body = chat("anthropic/claude");
         body["providerOptions"] = options;
         post(&mock, GATEWAY, &body);
@@ -345,7 +345,7 @@ fn claude_s_betas_schemas_and_thinking_modes() {
 #[test]
 fn openrouter_caches_for_anthropic_only_at_breakpoints() {
     for (content, hits) in [(json!([marked("u")]), true), (json!("u"), false)] {
-        let mock = MockModel::builder().shortest_cached(0).start().unwrap();
+        let mock = MockModel::builder().min_cached_tokens(0).start().unwrap();
         let body = json!({
             "model": "anthropic/claude", "stream": true, "stream_options": { "include_usage": true },
             "messages": [{ "role": "user", "content": content }],

@@ -54,9 +54,9 @@ impl fmt::Display for EveRule {
 /// The rules that a deployment follows. The default is none, as in eve 0.84.0.
 ///
 /// ```
-/// use eve_instr_model::{Agent, Rule, Rules, Settings};
+/// use eve_instr_model::{Agent, EveRule, EveRules, Settings};
 ///
-/// let rules = Rules::EVE_1.without(EveRule::SkillsInSystemText);
+/// let rules = EveRules::EVE_1.without(EveRule::SkillsInSystemText);
 /// let agent = Agent::builder().settings(Settings { rules, ..Settings::default() });
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -73,7 +73,9 @@ fn redact_json(json: &str, secret: &str) -> Option<String> {
         };
         let (token, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
         rest = match forms.iter().find_map(|form| rest.strip_prefix(form)) {
-            Some(after_secret) if is_in_string && is_quotation(secret, &redacted, after_secret) => {
+            Some(after_secret)
+                if is_in_string && is_real_match(secret, &redacted, after_secret) =>
+            {
                 redacted += MARK;
                 after_secret
             }
@@ -92,7 +94,7 @@ fn redact_json(json: &str, secret: &str) -> Option<String> {
 }
 
 /// Whether a match of `secret` between the JSON texts `before` and `after` is real, not a coincidence.
-fn is_quotation(secret: &str, before: &str, after: &str) -> bool {
+fn is_real_match(secret: &str, before: &str, after: &str) -> bool {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let follows_word = match before.as_bytes() {
         [.., b'\\', _] | [.., b'\\', b'u', _, _, _, _] => false,

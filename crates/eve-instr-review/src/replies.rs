@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use eve_instr_model::{Caller, JsonText, ToolCall, ToolOutput};
 use eve_instr_runtime::TranscriptEvent;
 
-pub(crate) struct RecordedReply {
+pub(crate) struct TranscriptReply {
     pub(crate) text: String,
-    pub(crate) calls: Vec<RecordedCall>,
+    pub(crate) calls: Vec<TranscriptCall>,
 }
 
-pub(crate) struct RecordedCall {
+pub(crate) struct TranscriptCall {
     pub(crate) call: ToolCall,
     needs_approval: bool,
     /// Whether the call was approved, by whom, and that person's reason, which may be empty.
@@ -19,7 +19,7 @@ pub(crate) struct RecordedCall {
     pub(crate) state: BTreeMap<String, JsonText>,
 }
 
-impl RecordedCall {
+impl TranscriptCall {
     pub(crate) fn is_parked(&self) -> bool {
         self.needs_approval && self.decision.is_none()
     }
@@ -34,20 +34,20 @@ impl RecordedCall {
 /// Records `event` if it is a reply, or concerns a tool call of the latest reply. `state` is the session
 /// state that the tool call set.
 pub(crate) fn note_reply(
-    replies: &mut Vec<RecordedReply>,
+    replies: &mut Vec<TranscriptReply>,
     event: TranscriptEvent,
     state: BTreeMap<String, JsonText>,
 ) {
     match event {
         TranscriptEvent::Reply { text, tool_calls, .. } => {
-            let calls = tool_calls.into_iter().map(|call| RecordedCall {
+            let calls = tool_calls.into_iter().map(|call| TranscriptCall {
                 call,
                 needs_approval: false,
                 decision: None,
                 output: None,
                 state: BTreeMap::new(),
             });
-            replies.push(RecordedReply { text, calls: calls.collect() });
+            replies.push(TranscriptReply { text, calls: calls.collect() });
         }
         TranscriptEvent::ApprovalAsked { call } => {
             amend(replies, &call, |call| call.needs_approval = true);
@@ -62,7 +62,7 @@ pub(crate) fn note_reply(
     }
 }
 
-fn amend(replies: &mut [RecordedReply], id: &str, change: impl FnOnce(&mut RecordedCall)) {
+fn amend(replies: &mut [TranscriptReply], id: &str, change: impl FnOnce(&mut TranscriptCall)) {
     let calls = replies.last_mut().map(|reply| &mut reply.calls[..]).unwrap_or_default();
     if let Some(call) = calls.iter_mut().find(|call| call.call.id == id) {
         change(call);

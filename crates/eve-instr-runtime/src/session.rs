@@ -194,7 +194,7 @@ impl Session {
     /// Opens the session for a change between turns. The caller holds its lock.
     async fn open_for_change(&self) -> Result<SessionLog, Error> {
         let mut log = SessionLog::open_existing(self).await?;
-        log.state().require_own(self.id())?;
+        log.state().require_live(self.id())?;
         log.capture_what_is_owed(&TurnObserver::default()).await?;
         Ok(log)
     }

@@ -8,7 +8,7 @@ use crate::{
     args::SessionArg,
     project::{Project, StoreAccess},
     selection::{self, SessionSelection},
-    turn_name::{TurnName, turn_number},
+    turn_name::{TurnRef, turn_number},
     ui::{say, text},
 };
 
@@ -22,7 +22,7 @@ pub(crate) struct ForkArgs {
     new: SessionId,
     /// The last turn to keep, counted from 1; 0 keeps none [default: the latest that ended]
     #[arg(long, value_name = "N|ID")]
-    turn: Option<TurnName>,
+    turn: Option<TurnRef>,
 }
 
 pub(crate) async fn clear(session: &Session) -> Result<()> {
@@ -46,7 +46,7 @@ pub(crate) async fn fork(
 ) -> Result<()> {
     let session = project.stored_session(target.session).await?;
     let turn = match turn {
-        Some(TurnName::Number(number)) => Some(number),
+        Some(TurnRef::Number(number)) => Some(number),
         named => turn_number(named, &session).await?,
     };
     let fork = session.fork(new, turn).await?;

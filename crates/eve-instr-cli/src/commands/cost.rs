@@ -18,7 +18,7 @@ use crate::{
     args::{OutputFormat, PriceFile},
     exit::{AlreadyReported, session_error},
     project::{Project, StoreAccess},
-    selection::{self, SessionFailure, SessionName, SessionSelection},
+    selection::{self, SessionFailure, SessionRef, SessionSelection},
     ui::{self, progress::Progress, say, table::table, text},
 };
 
@@ -67,7 +67,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
     let progress = Progress::new("sessions added up");
     let (count, mut failures) = (progress.counter(), Vec::new());
-    let add_all = async |names: Vec<SessionName>| {
+    let add_all = async |names: Vec<SessionRef>| {
         let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
         while let Some((session, result)) = results.next().await {
             count();

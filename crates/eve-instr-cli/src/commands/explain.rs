@@ -23,7 +23,7 @@ use super::preview::print_body;
 use crate::{
     args::{OutputFormat, PriceFile},
     project::Project,
-    turn_name::{TurnName, turn_number},
+    turn_name::{TurnRef, turn_number},
     ui::{
         self,
         prompt::{self, PromptReport},
@@ -45,7 +45,7 @@ pub(crate) struct Args {
     call: Option<u64>,
     /// Show what each call of this turn added, and its reply
     #[arg(long, value_name = "N|ID", conflicts_with_all = ["call", "body"])]
-    turn: Option<TurnName>,
+    turn: Option<TurnRef>,
     /// Write one page that charts the session and shows each call; `-` is standard output
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath,
         conflicts_with_all = ["call", "turn", "body", "json"])]

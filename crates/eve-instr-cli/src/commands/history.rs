@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     args::OutputFormat,
     project::Project,
-    turn_name::{TurnName, turn_number},
+    turn_name::{TurnRef, turn_number},
     ui::{self, prompt::PromptReport, text},
 };
 
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     all: bool,
     /// Show only this turn of the whole conversation, counted from 1
     #[arg(long, value_name = "N|ID")]
-    turn: Option<TurnName>,
+    turn: Option<TurnRef>,
     #[command(flatten)]
     format: OutputFormat,
 }

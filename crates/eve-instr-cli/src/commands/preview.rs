@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::{
     args::{InputArgs, OutputFormat, TurnArgs},
     project::{Project, StoreAccess},
-    sender::{TurnInput, TurnSender},
+    sender::{SenderIdentity, TurnInput},
     ui::{self, prompt::PromptReport, say, text},
 };
 
@@ -42,7 +42,7 @@ pub(crate) async fn run(
         project.require_model(&agent)?;
     }
     let session = project.unconnected(agent, StoreAccess::Existing).await?.for_turn(turn).await?;
-    let sender = TurnSender::new(turn, &session).await?;
+    let sender = SenderIdentity::new(turn, &session).await?;
     let preview = session.preview(sender.delivery_of(TurnInput::from_args(input)?)?).await?;
     if body {
         obstacle(&preview).into_iter().for_each(|notice| say!(Warning, "{notice}"));

@@ -9,7 +9,7 @@ use crate::{
     args::OutputFormat,
     exit::UsageError,
     project::{Project, StoreAccess},
-    selection::{self, SessionName, SessionSelection},
+    selection::{self, SessionRef, SessionSelection},
     ui::{self, say, text},
 };
 
@@ -219,7 +219,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
         // The conditions apply again, since a session may have been used since it was chosen.
         let query = selection.query().ids(group.iter().map(|name| name.id.clone()));
         let pruned = tenant.prune(&args.prune(query)?).await?;
-        let name = |id| SessionName { tenant: group[0].tenant.clone(), id };
+        let name = |id| SessionRef { tenant: group[0].tenant.clone(), id };
         removed.extend(pruned.sessions.into_iter().map(name));
     }
     if args.format.json {

@@ -7,7 +7,7 @@ use super::outcome::finish;
 use crate::{
     args::{InputArgs, OutputFormat, TurnArgs},
     project::{Project, StoreAccess},
-    sender::{TurnInput, TurnSender},
+    sender::{SenderIdentity, TurnInput},
     ui::say,
 };
 
@@ -35,7 +35,7 @@ pub(crate) async fn run(
 ) -> Result<()> {
     let session =
         project.connected(&project.load()?, StoreAccess::Create).await?.for_turn(turn).await?;
-    let sender = TurnSender::new(turn, &session).await?;
+    let sender = SenderIdentity::new(turn, &session).await?;
     let delivery =
         sender.delivery_of(TurnInput { id: delivery_id, ..TurnInput::from_args(input)? })?;
     if turn.session.is_none() {

@@ -20,7 +20,7 @@ use eve_instr_store::HistoryStore;
 use self::model::ModelSetup;
 pub(crate) use self::{
     model::EnvVariables,
-    past_routes::PastRoutes,
+    past_routes::ReplayRoutes,
     sessions::{TenantSessions, view_if_any},
     store::StoreAccess,
 };
@@ -75,8 +75,8 @@ impl Project {
         Ok(ModelSetup { options: &self.options, variables: self.variables()? })
     }
 
-    pub(crate) fn past_routes(&self, agent: &Agent, is_model_typed: bool) -> Result<PastRoutes> {
-        PastRoutes::new(self.models()?, agent, is_model_typed)
+    pub(crate) fn past_routes(&self, agent: &Agent, is_model_typed: bool) -> Result<ReplayRoutes> {
+        ReplayRoutes::new(self.models()?, agent, is_model_typed)
     }
 
     async fn store(&self, access: StoreAccess) -> Result<Arc<dyn HistoryStore>> {

@@ -9,7 +9,7 @@ use eve_instr_runtime::providers::{Route, RouteError};
 
 use super::model::{ModelRouter, ModelSetup};
 
-pub(crate) struct PastRoutes {
+pub(crate) struct ReplayRoutes {
     /// The route of `--model`, if that was given on the command line.
     typed: Option<Route>,
     /// The route of the model that `EVE_INSTR_MODEL` or `agent.ts` names. Used only for a notice.
@@ -17,7 +17,7 @@ pub(crate) struct PastRoutes {
     routes: Arc<ModelRouter>,
 }
 
-impl PastRoutes {
+impl ReplayRoutes {
     pub(super) fn new(models: ModelSetup<'_>, agent: &Agent, is_model_typed: bool) -> Result<Self> {
         let is_untyped = !(is_model_typed || models.follows_dynamic_model(agent));
         Ok(Self {

@@ -28,7 +28,7 @@ fn billed(mock: &MockModel) -> Project {
 
 #[test]
 fn reports_show_dollars() {
-    let mock = MockModel::builder().shortest_cached(1).start().unwrap();
+    let mock = MockModel::builder().min_cached_tokens(1).start().unwrap();
     let project = billed(&mock);
     project.write("agent/instructions.md", "Be brief.");
     snapshot!(project.transcript(&[

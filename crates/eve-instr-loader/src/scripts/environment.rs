@@ -11,24 +11,21 @@ use eve_instr_script::Environment;
 
 use crate::{
     Diagnostic, decode_text,
-    inputs::{EnvOverrides, all_variables, variable},
+    inputs::{CustomEnv, all_variables, variable},
 };
 
 /// The variable that chooses between the `.env` files for development and for production.
 pub(super) const MODE: &str = "NODE_ENV";
 
 /// The project's `.env` files, lowest priority first.
-pub(super) fn env_files(root: &Path, variables: &EnvOverrides) -> [PathBuf; 4] {
+pub(super) fn env_files(root: &Path, variables: &CustomEnv) -> [PathBuf; 4] {
     let mode = variable(variables, MODE).unwrap_or_default();
     let mode = if mode == "production" { "production" } else { "development" };
     [".env", &format!(".env.{mode}"), ".env.local", &format!(".env.{mode}.local")]
         .map(|name| root.join(name))
 }
 
-pub(crate) fn environment(
-    root: &Path,
-    variables: &EnvOverrides,
-) -> Result<Environment, Diagnostic> {
+pub(crate) fn environment(root: &Path, variables: &CustomEnv) -> Result<Environment, Diagnostic> {
     let files = env_files(root, variables);
     // A Python virtual environment is often a folder named `.env`.
     let texts = files.iter().filter(|path| path.is_file()).map(|path| read(path));

@@ -71,7 +71,7 @@ impl Route {
                 GatewayUse::Never => false,
                 GatewayUse::First => direct.is_none() && (has_base_url || gateway_key.is_some()),
                 GatewayUse::AsFallback => {
-                    !has_base_url && gateway_key.is_some() && (key.is_none() || is_variant(name))
+                    !has_base_url && gateway_key.is_some() && (key.is_none() || is_fast_tier(name))
                 }
             };
             if !relayed {
@@ -133,7 +133,7 @@ impl Route {
         let HttpRoute { provider, dialect, key, options } = remote.clone();
         let id = self.profile.id.clone();
         if options.base_url.is_none() {
-            if provider.gateway_use == GatewayUse::AsFallback && is_variant(&dialect.model) {
+            if provider.gateway_use == GatewayUse::AsFallback && is_fast_tier(&dialect.model) {
                 return Err(RouteError::GatewayOnly(id));
             }
             if key.is_none() && !provider.keys.is_empty() {
@@ -189,7 +189,7 @@ fn given(key: &str) -> Option<ApiKey> {
 }
 
 /// Whether `name` is one of the gateway's own names for a faster tier.
-fn is_variant(name: &str) -> bool {
+fn is_fast_tier(name: &str) -> bool {
     name.ends_with("-fast")
 }
 

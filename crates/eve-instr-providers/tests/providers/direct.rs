@@ -12,7 +12,7 @@ use crate::{
 
 /// A client for `direct/ID`, whose mock acts as the provider that `id` starts with.
 fn direct(id: &str, reasoning: Option<&str>) -> Client {
-    let mock = MockModel::builder().shortest_cached(0).start().unwrap();
+    let mock = MockModel::builder().min_cached_tokens(0).start().unwrap();
     let base_url = Some(mock.provider_url(id.split('/').next().unwrap()));
     let options =
         RouteOptions { base_url, reasoning: reasoning.map(Into::into), ..Default::default() };

@@ -114,7 +114,7 @@ async fn a_budget_is_withheld_for_the_rest_of_a_loop_that_lost_its_thinking() {
 #[tokio::test]
 async fn each_call_reads_all_of_the_last_from_the_cache_until_system_text_changes() {
     for api in APIS {
-        let mock = MockModel::builder().shortest_cached(0);
+        let mock = MockModel::builder().min_cached_tokens(0);
         let Client { mock, model } = &Client::with(api, mock, Default::default());
         let mut prompt = agent([user("Hi")]);
         // More blocks than a breakpoint looks back over.

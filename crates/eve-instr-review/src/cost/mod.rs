@@ -176,7 +176,7 @@ impl Ledger {
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
         sums.bill.at_base_url +=
-            u64::from(whole.usd > Some(0.0) && self.prices.may_not_apply(&given.model));
+            u64::from(whole.usd > Some(0.0) && self.prices.is_uncertain(&given.model));
         if rates.is_none() {
             sums.unpriced.insert(report.model.clone());
         }

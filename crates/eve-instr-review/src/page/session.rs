@@ -19,7 +19,7 @@ use super::{render, shown_change};
 use crate::{
     PricedTokens,
     prompt_parts::message_parts,
-    replies::{RecordedCall, note_reply},
+    replies::{TranscriptCall, note_reply},
 };
 
 const SCRIPTS: [&str; 5] = [
@@ -101,7 +101,7 @@ struct PreviousCall {
     /// The call's messages, as indexes in the tree of messages.
     messages: Vec<usize>,
     /// The denials of the session so far, whose results may be in any later history.
-    denials: Vec<RecordedCall>,
+    denials: Vec<TranscriptCall>,
 }
 
 /// Collects a session's calls, in order, into the page's data.
@@ -126,7 +126,7 @@ impl PageBuilder<'_> {
         report: CallReport,
         given: PastCall,
         amount: PricedTokens,
-        denials: Vec<RecordedCall>,
+        denials: Vec<TranscriptCall>,
     ) {
         let PastCall { prompt, window, .. } = given;
         self.totals.add(&report);
@@ -204,12 +204,12 @@ impl PageBuilder<'_> {
         message: &Message,
         mut part: PromptPart,
         skill: Option<SkillRequest>,
-        denials: &[RecordedCall],
+        denials: &[TranscriptCall],
     ) -> usize {
         if let Some((id, output)) = message.tool_result() {
             // Some servers reuse call ids, so also require that the result is an error.
             let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
-            let denial = denial.and_then(RecordedCall::denial);
+            let denial = denial.and_then(TranscriptCall::denial);
             part.notes.extend(denial.map(|(by, _)| format!("denied by {by}")));
         }
         if let Some(skill) = &skill {

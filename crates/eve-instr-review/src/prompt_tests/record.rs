@@ -11,7 +11,7 @@ use serde::Serialize;
 use toml::Value;
 
 use super::conditions::{SessionConditions, TurnConditions};
-use crate::replies::{RecordedCall, RecordedReply, note_reply};
+use crate::replies::{TranscriptCall, TranscriptReply, note_reply};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
     # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
@@ -23,7 +23,7 @@ type TomlFields = Vec<(&'static str, String)>;
 #[derive(Default)]
 struct RecordedStep {
     fields: TomlFields,
-    replies: Vec<RecordedReply>,
+    replies: Vec<TranscriptReply>,
     ending: Option<Ending>,
 }
 
@@ -96,11 +96,11 @@ impl RecordedStep {
 
     fn to_toml(&self) -> String {
         let mut fields = self.fields.clone();
-        let mut replies: Vec<_> = self.replies.iter().map(RecordedReply::to_toml).collect();
+        let mut replies: Vec<_> = self.replies.iter().map(TranscriptReply::to_toml).collect();
         let parks = self
             .replies
             .last()
-            .is_some_and(|reply| reply.calls.iter().any(RecordedCall::is_parked));
+            .is_some_and(|reply| reply.calls.iter().any(TranscriptCall::is_parked));
         // Every kind of failure leaves the same history, so a status 500 stands in for all of them.
         let failed = !parks && self.ending.is_some_and(|ending| ending != Ending::Completed);
         if failed {
@@ -121,7 +121,7 @@ impl RecordedStep {
     }
 }
 
-impl RecordedReply {
+impl TranscriptReply {
     fn to_toml(&self) -> String {
         let mut fields = TomlFields::new();
         if !self.text.is_empty() || self.calls.is_empty() {
@@ -139,7 +139,7 @@ impl RecordedReply {
     }
 }
 
-impl RecordedCall {
+impl TranscriptCall {
     fn fields(&self) -> TomlFields {
         let ToolCall { name, arguments, .. } = &self.call;
         let mut fields = vec![("tool", string(name)), ("input", input(arguments))];

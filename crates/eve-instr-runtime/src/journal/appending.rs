@@ -8,7 +8,7 @@ use eve_instr_store::{Append, Commit, CommitKey, Revision, SessionKey};
 
 use super::{
     IndexBuilder,
-    built_text::{BuiltText, StaticParts},
+    built_text::{SharedText, StaticParts},
 };
 use crate::rules::{State, unread};
 
@@ -68,7 +68,7 @@ impl AppendBuilder {
         self.append.commits.push(Commit {
             key,
             at,
-            shared_in_entries: BuiltText::of_entries(entries, self.known_static).ranges_in(&bytes),
+            shared_in_entries: SharedText::of_entries(entries, self.known_static).ranges_in(&bytes),
             entries: bytes,
             deliveries,
             checkpoint: None,
@@ -86,7 +86,7 @@ impl AppendBuilder {
             lean.leave_out_large_results();
             let json = serde_json::to_vec(&lean).expect("state always serializes");
             let sealed = revision.seal(CHECKPOINT_TAG, &json);
-            last.shared_in_checkpoint = BuiltText::of_state(state).ranges_in(&sealed);
+            last.shared_in_checkpoint = SharedText::of_state(state).ranges_in(&sealed);
             last.checkpoint = Some(sealed);
         }
         Append { index: Some(self.index.finish(state)), ..self.append }

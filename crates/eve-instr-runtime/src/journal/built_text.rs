@@ -29,9 +29,9 @@ pub(super) struct StaticParts {
 
 /// Pieces of static JSON, each exactly as it is serialized in a commit or a checkpoint.
 #[derive(Default)]
-pub(super) struct BuiltText(Vec<Vec<u8>>);
+pub(super) struct SharedText(Vec<Vec<u8>>);
 
-impl BuiltText {
+impl SharedText {
     pub(super) fn of_entries(entries: &[Entry], known: StaticParts) -> Self {
         let mut built = Self::default();
         built.add_runs(

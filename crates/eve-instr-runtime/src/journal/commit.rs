@@ -30,7 +30,7 @@ impl StoredCommit {
 
     /// Applies `entry` to `state`, or returns false if the entry reveals damage. In a commit with no
     /// checksum, damage is detected by comparing a call's stored digest with the rebuilt prompt.
-    pub(crate) fn applies(&self, entry: &Entry, state: &mut State) -> bool {
+    pub(crate) fn try_apply(&self, entry: &Entry, state: &mut State) -> bool {
         if let (false, Entry::Call { prompt, summary: None, .. }) = (self.is_checked, entry)
             && *prompt != state.prompt.digest()
         {
@@ -44,7 +44,7 @@ impl StoredCommit {
     pub(crate) fn apply_to(&self, state: &mut State) -> bool {
         let mut is_whole = true;
         for entry in &self.entries {
-            is_whole &= self.applies(entry, state);
+            is_whole &= self.try_apply(entry, state);
         }
         is_whole
     }

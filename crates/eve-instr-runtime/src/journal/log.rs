@@ -261,7 +261,7 @@ async fn fold(
                 live.state
                     .fill_in(&reader.journal.results(reader.key, live.revision, wanted).await?);
             }
-            if !commit.applies(entry, &mut live.state) {
+            if !commit.try_apply(entry, &mut live.state) {
                 return Err(reader.damage().await);
             }
             was_shortened |= shortens(entry, false);

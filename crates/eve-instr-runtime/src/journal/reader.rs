@@ -208,7 +208,7 @@ impl CommitReader<'_> {
                 CommitRead::Damage => break Some(reader.next),
             };
             let is_whole = commit.entries.iter().all(|entry| {
-                let applies = commit.applies(entry, &mut state);
+                let applies = commit.try_apply(entry, &mut state);
                 whole += 1;
                 if applies
                     && (commit.is_checked || matches!(entry, Entry::Call { summary: None, .. }))

@@ -15,7 +15,7 @@ use crate::{Error, SessionStatus, lru_cache::growing_to};
 
 /// No retry starts later than this after the first attempt. Time spent inside the store counts, so a store
 /// that has already waited for its database is not asked to wait again.
-const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_WINDOW: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 /// The runtime's only access to the store, which holds sessions, their index and documents.
@@ -221,7 +221,7 @@ impl Journal {
     }
 }
 
-/// Retries `call` with exponential backoff while the store is unavailable, for up to `PATIENCE`.
+/// Retries `call` with exponential backoff while the store is unavailable, for up to `RETRY_WINDOW`.
 async fn retrying<T, Call>(call: impl Fn() -> Call) -> Result<T, StoreError>
 where
     Call: Future<Output = Result<T, StoreError>>,
@@ -229,7 +229,7 @@ where
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
     loop {
         match call().await {
-            Err(StoreError::Unavailable(_)) if started.elapsed() + pause < PATIENCE => {
+            Err(StoreError::Unavailable(_)) if started.elapsed() + pause < RETRY_WINDOW => {
                 tracing::warn!("the store did not answer, and will be asked again");
             }
             result => return result,

@@ -32,7 +32,7 @@ impl<'a> JournalWalk<'a> {
         &mut self,
     ) -> Result<Option<(&Entry, &State, Option<RebuiltCall>)>, Error> {
         if let Some((commit, index)) = &mut self.latest {
-            if !commit.applies(&commit.entries[*index], &mut self.state) {
+            if !commit.try_apply(&commit.entries[*index], &mut self.state) {
                 return Err(self.reader.damage().await);
             }
             *index += 1;

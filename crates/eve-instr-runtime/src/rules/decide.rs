@@ -9,7 +9,7 @@ use eve_instr_model::{
 };
 
 use super::{
-    CallSettings, Deployment, Draft, Predecessor, Toolbox,
+    CallRules, Deployment, Draft, Predecessor, Toolbox,
     deployment::statics,
     window::{self, WindowSettings, with_reply_limit},
 };
@@ -82,7 +82,7 @@ pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &ScopeRe
 pub(crate) fn update_prompt(
     draft: &mut Draft,
     deployment: &Deployment,
-    rules: &CallSettings,
+    rules: &CallRules,
     resolved: &ResolverResults,
 ) {
     let restore = rules.window.restores_context;
@@ -130,7 +130,7 @@ pub(crate) fn record_call(
     prompt
 }
 
-fn set_model(draft: &mut Draft, rules: &CallSettings) {
+fn set_model(draft: &mut Draft, rules: &CallRules) {
     let state = draft.state();
     let mut options = rules.options_in(state);
     let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);

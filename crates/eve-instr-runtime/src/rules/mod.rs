@@ -30,7 +30,7 @@ pub(crate) use decide::{ResolverResults, ScopeResults};
 pub(crate) use deployment::{Deployment, dynamic_instructions, statics};
 pub(crate) use draft::Draft;
 pub(crate) use history::is_seed;
-pub(crate) use next::{Action, CallSettings, LocalTurnProgress, NextStep, StagedWork, next};
+pub(crate) use next::{Action, CallRules, LocalTurnProgress, NextStep, StagedWork, next};
 pub(crate) use state::{Predecessor, State};
 pub(crate) use toolbox::{Toolbox, ValidSchemas, is_same_tool, repair_arguments};
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

@@ -15,7 +15,7 @@ use super::{
 use crate::{Error, FinalReply, WaitingCall};
 
 /// The model and the settings for a turn's next call.
-pub(crate) struct CallSettings {
+pub(crate) struct CallRules {
     pub(crate) model: Arc<ModelProfile>,
     /// The options of the runtime, the model and the agent, without headers. The turn's options override
     /// them.
@@ -24,7 +24,7 @@ pub(crate) struct CallSettings {
     pub(crate) max_steps: u32,
 }
 
-impl CallSettings {
+impl CallRules {
     /// These options, overridden by the open turn's options.
     pub(crate) fn options_in(&self, state: &State) -> CallOptions {
         let own = state.open_turn().map(|turn| turn.start.options.clone());
@@ -87,7 +87,7 @@ pub(crate) enum Action {
     Fail(Error),
 }
 
-pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &CallSettings) -> NextStep {
+pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &CallRules) -> NextStep {
     if progress.is_new {
         return NextStep::Stage(StagedWork::Start);
     }

@@ -49,7 +49,7 @@ pub(crate) fn start(
     start: Arc<TurnStart>,
 ) -> Result<OpenedTurn, Error> {
     let state = draft.state();
-    state.require_own(session)?;
+    state.require_live(session)?;
     let calls = state.waiting();
     if !calls.is_empty() {
         return Err(Error::Parked { session: session.clone(), calls });
@@ -72,7 +72,7 @@ pub(crate) fn start(
 
 /// Resumes the latest turn, reopening it if it failed or was cancelled after a reply.
 pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
-    draft.state().require_own(session)?;
+    draft.state().require_live(session)?;
     if draft.state().is_stranded() {
         draft.stage(Entry::TurnReopened);
     }

@@ -10,7 +10,7 @@ use eve_instr_model::{
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
-use super::{CallSettings, Draft, LocalTurnProgress, State, Toolbox, review, window};
+use super::{CallRules, Draft, LocalTurnProgress, State, Toolbox, review, window};
 use crate::{FinalReply, Warning, error::describe_without_urls};
 
 /// A call id is not reused within this many messages. Some servers restart their numbering in each reply, and
@@ -30,7 +30,7 @@ pub(crate) fn accept(
     origin: Origin,
     reply: Reply,
     tools: &Toolbox,
-    rules: &CallSettings,
+    rules: &CallRules,
     progress: &mut LocalTurnProgress,
 ) -> Result<Vec<Warning>, ModelError> {
     let Reply { parts, usage, retry_usage, truncated } = reply;
@@ -103,7 +103,7 @@ pub(crate) fn record_waste(draft: &mut Draft, usage: Option<Usage>) {
 pub(crate) fn learn_from(
     draft: &mut Draft,
     error: &ModelError,
-    rules: &CallSettings,
+    rules: &CallRules,
     progress: &mut LocalTurnProgress,
 ) -> Option<Retry> {
     // The failed call's usage may have reached the agent's limit, so the resolvers must check it again.

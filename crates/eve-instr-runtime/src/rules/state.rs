@@ -159,7 +159,7 @@ impl State {
     }
 
     /// Refuses to change a session that ran on eve, whose state and code are not here.
-    pub(crate) fn require_own(&self, session: &SessionId) -> Result<(), Error> {
+    pub(crate) fn require_live(&self, session: &SessionId) -> Result<(), Error> {
         self.recorded.as_ref().map_or(Ok(()), |_| Err(Error::Recorded(session.clone())))
     }
 

@@ -70,7 +70,7 @@ impl CallStatus {
     }
 
     /// Whether the call has yet to be started or refused.
-    pub(crate) fn is_undecided(&self) -> bool {
+    pub(crate) fn is_unstarted(&self) -> bool {
         matches!(self, Self::Proposed | Self::Asked { .. } | Self::Approved)
     }
 

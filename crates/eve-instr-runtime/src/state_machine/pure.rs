@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     Answer, WaitingFor,
     rules::{
-        Action, CallSettings, Deployment, Draft, LocalTurnProgress, NextStep, OpenCall,
+        Action, CallRules, Deployment, Draft, LocalTurnProgress, NextStep, OpenCall,
         ResolverResults, StagedWork, State, answers, decide, next, reply,
         review::{self, CallReview},
         window::WindowSettings,
@@ -35,7 +35,7 @@ struct ExpectedCall {
 struct SessionSimulation {
     random: Rng,
     deployment: Deployment,
-    rules: CallSettings,
+    rules: CallRules,
     draft: Draft,
     progress: LocalTurnProgress,
     journal: Vec<Entry>,
@@ -51,7 +51,7 @@ impl SessionSimulation {
         Self {
             random: Rng::with_seed(seed),
             deployment: Deployment::new(agent.build().unwrap()),
-            rules: CallSettings {
+            rules: CallRules {
                 model: Arc::new(ModelProfile::new("m")),
                 options: CallOptions::default(),
                 window: WindowSettings::default(),

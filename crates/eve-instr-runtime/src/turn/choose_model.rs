@@ -2,14 +2,14 @@
 
 use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, limits::ID_BYTES};
 
-use super::{ResolverRunner, evaluation::settle, models::SessionModels};
+use super::{ResolverEvaluator, evaluation::settle, models::SessionModels};
 use crate::{
     Error,
     checks::check_options,
     rules::{Draft, State, choices},
 };
 
-impl ResolverRunner {
+impl ResolverEvaluator {
     pub(super) fn models(&self) -> SessionModels<'_> {
         SessionModels { session: &self.session, agent: &self.deployment.agent }
     }

@@ -14,7 +14,7 @@ use eve_instr_model::{
 use futures_util::future::join_all;
 
 use super::{
-    ResolverRunner,
+    ResolverEvaluator,
     evaluation::{ResolverSnapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
@@ -23,7 +23,7 @@ use crate::{Error, rules::Draft};
 /// Each definition's tools for the turn, followed by its tools for the session.
 pub(super) type TurnTools = BTreeMap<Source, Tools>;
 
-impl ResolverRunner {
+impl ResolverEvaluator {
     /// Makes the tools that last for the session or the turn, unless this process has them already.
     pub(super) async fn make_lasting_tools(
         &mut self,

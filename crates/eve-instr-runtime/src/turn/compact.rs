@@ -14,8 +14,8 @@ use crate::{
     Compaction, CompactionError, Error, Model,
     journal::SessionLog,
     rules::{
-        CallSettings, Deployment, Draft,
-        window::{self, HistoryCut, Summary, SummaryStep},
+        CallRules, Deployment, Draft,
+        window::{self, HistoryCut, SummaryJob, SummaryStep},
     },
 };
 
@@ -46,7 +46,7 @@ pub(super) struct Compactor<'a> {
     pub(super) deployment: &'a Deployment,
     /// The model of the session's ordinary calls.
     pub(super) model: &'a Model,
-    pub(super) rules: &'a CallSettings,
+    pub(super) rules: &'a CallRules,
     /// The delivery's headers, which are for `model` alone.
     pub(super) headers: &'a Headers,
 }
@@ -83,7 +83,7 @@ impl Compactor<'_> {
         let headers = mem::take(&mut options.headers);
         let (state, limits) = (self.log.state(), limits_of(profile));
         let mut summary =
-            Summary::new(state, cut, &self.rules.window, profile.clone(), limits, options);
+            SummaryJob::new(state, cut, &self.rules.window, profile.clone(), limits, options);
         let mut usage = Usage::default();
         let entry = loop {
             let mut prompt = summary.call(&mut self.log.draft, self.log.session.now());

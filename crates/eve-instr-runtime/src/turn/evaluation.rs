@@ -12,7 +12,7 @@ use futures_util::future::{JoinAll, join_all};
 use tracing::Instrument;
 
 use super::{
-    ResolverRunner,
+    ResolverEvaluator,
     guard::{CodeFailure, guarded},
 };
 use crate::{
@@ -47,7 +47,7 @@ impl ResolverSnapshot {
     }
 }
 
-impl ResolverRunner {
+impl ResolverEvaluator {
     pub(super) fn snapshot(&self, state: &State) -> ResolverSnapshot {
         self.snapshot_before(state, state.history().len())
     }

@@ -14,7 +14,7 @@ use eve_instr_model::{
 use futures_util::future::{BoxFuture, join_all};
 
 use super::{
-    ResolverRunner, TurnObserver, TurnSetup,
+    ResolverEvaluator, TurnObserver, TurnSetup,
     choose_tools::check_tools,
     evaluation::{OutputCheck, ResolverOutput, ResolverSnapshot, check_size, value_of},
     guard::CodeFailure,
@@ -32,7 +32,7 @@ type MemoryOperation<'a, T> = &'a (
             + Sync
     );
 
-impl ResolverRunner {
+impl ResolverEvaluator {
     /// Resolves each slot's scope for the turn that has just started, and stages the recalled records.
     pub(super) async fn recall(&self, draft: &mut Draft) -> Result<(), Error> {
         let slots = self.deployment.agent.memory();
@@ -222,7 +222,7 @@ impl SessionLog {
         &mut self,
         deployment: Arc<Deployment>,
         observer: &TurnObserver,
-    ) -> Result<Option<ResolverRunner>, Error> {
+    ) -> Result<Option<ResolverEvaluator>, Error> {
         let state = self.state();
         let turn = state.turn.as_ref().filter(|_| !state.scopes.is_empty());
         let start = turn.and_then(|turn| {
@@ -239,7 +239,7 @@ impl SessionLog {
             throwaway: None,
             secrets: Default::default(),
         };
-        ResolverRunner::admit(&self.session, self.state(), setup, &observer.cancellation)
+        ResolverEvaluator::admit(&self.session, self.state(), setup, &observer.cancellation)
             .await
             .map(Some)
     }

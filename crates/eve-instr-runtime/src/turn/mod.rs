@@ -25,5 +25,5 @@ pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;
 pub(crate) use observer::TurnObserver;
-pub(crate) use resolve::{ResolverRunner, TurnSetup};
+pub(crate) use resolve::{ResolverEvaluator, TurnSetup};
 pub(crate) use steps::Turn;

@@ -10,7 +10,7 @@ use crate::{
     Error, Model, Session,
     model::ModelSource,
     rules::{
-        CallSettings, State,
+        CallRules, State,
         window::{ModelLimits, WindowSettings},
     },
 };
@@ -84,7 +84,7 @@ impl<'a> SessionModels<'a> {
 
     /// The settings for calls to `model`. The program overrides the agent, which overrides the table of
     /// models.
-    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> CallSettings {
+    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> CallRules {
         let Session { shared, context_window, .. } = self.session;
         let (program, agent) = (&shared.options, self.agent.settings());
         let mut options = (*model.options).clone().over(&program.call);
@@ -99,7 +99,7 @@ impl<'a> SessionModels<'a> {
             result_budget: program.result_budget,
             restores_context: program.restore_context.unwrap_or(agent.restore_context),
         };
-        CallSettings { model: model.profile.clone(), options, window, max_steps: program.max_steps }
+        CallRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
     }
 }
 

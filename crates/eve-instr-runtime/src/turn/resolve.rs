@@ -22,8 +22,8 @@ use crate::{
     builtins::skills::SkillSet,
     journal::lineage::Lineage,
     rules::{
-        CallSettings, Deployment, Draft, Predecessor, ResolverResults, ScopeResults, State,
-        Toolbox, decide, dynamic_instructions,
+        CallRules, Deployment, Draft, Predecessor, ResolverResults, ScopeResults, State, Toolbox,
+        decide, dynamic_instructions,
     },
 };
 
@@ -32,11 +32,11 @@ const PARKED_AGENTS: &str = "parked agents";
 const USAGE_LIMIT: &str = "usage limit";
 
 /// Runs an agent's resolvers for one turn, and holds the model, tools and skills that they chose.
-pub(crate) struct ResolverRunner {
+pub(crate) struct ResolverEvaluator {
     pub(crate) deployment: Arc<Deployment>,
     /// `model`, `rules`, `tools` and `skills` hold what the resolvers chose for the latest call.
     pub(crate) model: Model,
-    pub(crate) rules: CallSettings,
+    pub(crate) rules: CallRules,
     pub(super) tools: Toolbox,
     pub(super) skills: SkillSet,
     /// The selection that `model` was looked up with. `None` before the first lookup.
@@ -52,7 +52,7 @@ pub(crate) struct ResolverRunner {
     _admission: Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// The turn that a [`ResolverRunner`] serves.
+/// The turn that a [`ResolverEvaluator`] serves.
 pub(crate) struct TurnSetup {
     pub(crate) deployment: Arc<Deployment>,
     pub(crate) start: Arc<TurnStart>,
@@ -63,7 +63,7 @@ pub(crate) struct TurnSetup {
     pub(crate) secrets: Secrets,
 }
 
-impl ResolverRunner {
+impl ResolverEvaluator {
     /// Creates the runner, after waiting until the agent's gate admits one more turn.
     pub(crate) async fn admit(
         session: &Session,
@@ -306,7 +306,7 @@ struct ResolvedToolsAndSkills {
     memory_tools: Result<Tools, Error>,
 }
 
-impl Drop for ResolverRunner {
+impl Drop for ResolverEvaluator {
     /// Cancels any background work that the agent's code left running.
     fn drop(&mut self) {
         self.facts.cancellation.cancel();

@@ -4,7 +4,7 @@ use eve_instr_model::{
     AgentTool, Approval, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
 };
 
-use super::{ResolverRunner, Turn, guard::CodeFailure};
+use super::{ResolverEvaluator, Turn, guard::CodeFailure};
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
     builtins::paging::PageRequest,
@@ -21,7 +21,7 @@ impl Turn {
     /// commit, so that the calls keep waiting.
     pub(super) async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
         self.log.draft.settle_interrupted_tools();
-        if self.log.state().calls_that(CallStatus::is_undecided).next().is_some() {
+        if self.log.state().calls_that(CallStatus::is_unstarted).next().is_some() {
             match self.evaluator.restore_offer(&mut self.log.draft).await {
                 // A broken resolver must not stand in the way of a denial.
                 Err(
@@ -60,7 +60,7 @@ impl Turn {
     }
 
     async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
-        let (state, ResolverRunner { tools, skills, .. }) = (self.log.state(), &self.evaluator);
+        let (state, ResolverEvaluator { tools, skills, .. }) = (self.log.state(), &self.evaluator);
         let accepts_changed = self.log.session.accepts_changed;
         let tool = match review::review(state, tools, skills, open, accepts_changed)? {
             CallReview::Decided(progress) => return Ok(progress),

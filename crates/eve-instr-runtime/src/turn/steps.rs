@@ -8,7 +8,7 @@ use eve_instr_model::{
 };
 use eve_instr_store::CommitKey;
 
-use super::{ResolverRunner, TurnObserver, TurnSetup, compact::Compactor, spans};
+use super::{ResolverEvaluator, TurnObserver, TurnSetup, compact::Compactor, spans};
 use crate::{
     Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
     ModelStep, Outcome, Reply, Step, ToolStep, TurnEvent, Warning,
@@ -26,7 +26,7 @@ use crate::{
 pub(crate) struct Turn {
     pub(crate) log: SessionLog,
     pub(crate) observer: TurnObserver,
-    pub(crate) evaluator: ResolverRunner,
+    pub(crate) evaluator: ResolverEvaluator,
     /// The resolvers' results for the latest call, if this process prepared that call.
     resolved: Option<ResolverResults>,
     progress: LocalTurnProgress,
@@ -233,7 +233,7 @@ impl Turn {
                 evaluator.update_prompt(draft, resolved);
             }
         };
-        let ResolverRunner { deployment, model, rules, .. } = &*evaluator;
+        let ResolverEvaluator { deployment, model, rules, .. } = &*evaluator;
         Compactor { log, observer, deployment, model, rules, headers }.automatic(cut, refill).await
     }
 
@@ -242,7 +242,7 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let (ResolverRunner { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
+        let (ResolverEvaluator { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
         self.observer.count(&rules.model, false, reply.retry_usage);
         match reply::accept(&mut self.log.draft, origin, reply, tools, rules, &mut self.progress) {
             Ok(warnings) => {
@@ -300,7 +300,7 @@ async fn admit(
     OpenedTurn { start, predecessor, .. }: &OpenedTurn,
     observer: &TurnObserver,
     is_preview: bool,
-) -> Result<ResolverRunner, Error> {
+) -> Result<ResolverEvaluator, Error> {
     let deployment = log.session.deployment();
     log.fill_in_for(&deployment).await?;
     decide::enter(&mut log.draft, &deployment);
@@ -324,7 +324,7 @@ async fn admit(
     let (start, secrets) = (start.clone(), log.draft.secrets.clone());
     let setup = TurnSetup { deployment, start, predecessor, slot, throwaway, secrets };
     let mut evaluator =
-        ResolverRunner::admit(session, log.state(), setup, &observer.cancellation).await?;
+        ResolverEvaluator::admit(session, log.state(), setup, &observer.cancellation).await?;
     match evaluator.find_model(log.state()).await {
         // A dynamic model chooses again before any call.
         Ok(()) | Err(Error::ModelUnavailable { chosen_by: Some(_), .. }) => Ok(evaluator),

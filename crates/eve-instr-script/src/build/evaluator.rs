@@ -27,7 +27,7 @@ use crate::{
     },
     diagnostic::{Diagnostic, Note},
     engine::{
-        Engine, Failure, InstanceHandle, block_on,
+        Engine, Failure, InstanceRunner, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
             DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
@@ -49,7 +49,7 @@ pub struct Evaluator {
     engine: Arc<dyn Engine>,
     sources: OnceLock<Arc<ProjectModules>>,
     recorder: Arc<ReadRecorder>,
-    runner: Option<InstanceHandle>,
+    runner: Option<InstanceRunner>,
     /// The modules that sessions will run.
     entries: Vec<ModuleId>,
     frozen: FrozenReads,
@@ -295,7 +295,7 @@ impl Evaluator {
         let response = match modules.iter().find_map(|module| self.timed_out.get(module)) {
             Some(failure) => Err(failure.clone()),
             None => {
-                let runner = match self.runner.take().filter(InstanceHandle::is_usable) {
+                let runner = match self.runner.take().filter(InstanceRunner::is_usable) {
                     Some(runner) => runner,
                     None => self.start(&id).map_err(|problem| [problem])?,
                 };
@@ -318,18 +318,18 @@ impl Evaluator {
         Ok((id, definition))
     }
 
-    fn start(&self, module: &str) -> Result<InstanceHandle, Diagnostic> {
+    fn start(&self, module: &str) -> Result<InstanceRunner, Diagnostic> {
         let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
         let mut config = self.options.config(sources, &*self.project, recorder)?;
         let recorder = self.recorder.clone();
         config.observer = Some(Arc::new(move |read| recorder.observe(read)));
-        InstanceHandle::start(&*self.engine, Arc::new(config))
+        InstanceRunner::start(&*self.engine, Arc::new(config))
             .map_err(|failure| Diagnostic::new(module, failure.message))
     }
 
     fn run<R: Request>(
         &self,
-        runner: &InstanceHandle,
+        runner: &InstanceRunner,
         id: &str,
         request: &R,
     ) -> Result<R::Response, Failure> {

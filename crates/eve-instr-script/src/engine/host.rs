@@ -26,8 +26,8 @@ use super::{
     host_calls::{AsyncCall, SyncCall},
     offer_ids::released,
     pins::Pins,
-    refusals::PendingRefusals,
-    result_slot::ResultSender,
+    refusals::UnsupportedUses,
+    result_slot::JobResponder,
     stand_in::StandIn,
 };
 use crate::{diagnostic::Diagnostic, modules::imported_channels};
@@ -38,7 +38,7 @@ const NULL: &str = "null";
 pub(crate) struct Job {
     /// The module whose default export is the definition.
     pub(crate) module: Arc<str>,
-    responder: ResultSender,
+    responder: JobResponder,
     context: Option<Context>,
     /// The caller's Tokio runtime, which the store and stand-ins may need.
     runtime: Option<Handle>,
@@ -48,7 +48,7 @@ pub(crate) struct Job {
 
 impl Job {
     /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
-    pub(super) fn new(module: Arc<str>, responder: ResultSender, context: Option<Context>) -> Self {
+    pub(super) fn new(module: Arc<str>, responder: JobResponder, context: Option<Context>) -> Self {
         Self { module, responder, context, runtime: Handle::try_current().ok(), memos: Vec::new() }
     }
 
@@ -74,7 +74,7 @@ struct HostState {
     runtime: Option<Handle>,
     /// The wakers of callers whose results are stored, and who have not been woken yet.
     answered: Vec<Waker>,
-    refusals: PendingRefusals,
+    refusals: UnsupportedUses,
 }
 
 impl EngineHost {

@@ -2,7 +2,7 @@
 //!
 //! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] runs one of the [`requests`],
 //! and the running code calls into Rust through its [`EngineHost`]. Callers reach an instance through an
-//! [`InstanceHandle`], and a [`Pool`] bounds the number of instances.
+//! [`InstanceRunner`], and a [`Pool`] bounds the number of instances.
 
 mod blocking;
 mod config;
@@ -35,6 +35,6 @@ pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, Pins};
 pub(crate) use pool::{Pool, PoolGate};
-pub(crate) use runner::InstanceHandle;
+pub(crate) use runner::InstanceRunner;
 pub use stand_in::StandIn;
 pub(crate) use stand_in::StandIns;

@@ -2,12 +2,12 @@
 
 use std::sync::{OnceLock, Weak};
 
-use super::{offer_ids::OfferId, runner::InstanceHandle};
+use super::{offer_ids::OfferId, runner::InstanceRunner};
 
 /// A handle that keeps the closures of one resolver's tools alive.
 pub(crate) struct ToolOffer {
     id: OfferId,
-    instance: OnceLock<Weak<InstanceHandle>>,
+    instance: OnceLock<Weak<InstanceRunner>>,
 }
 
 impl ToolOffer {
@@ -26,7 +26,7 @@ impl ToolOffer {
         !runner.is_some_and(|runner| runner.is_usable())
     }
 
-    pub(super) fn place_in(&self, instance: Weak<InstanceHandle>) {
+    pub(super) fn place_in(&self, instance: Weak<InstanceRunner>) {
         self.instance.get_or_init(|| instance);
     }
 }

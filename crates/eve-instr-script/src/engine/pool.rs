@@ -23,7 +23,7 @@ use super::{
     paused_clock,
     requests::Request,
     reusable::{PooledInstance, ReusableInstances},
-    runner::InstanceHandle,
+    runner::InstanceRunner,
 };
 
 /// The instances of one engine. Each live session has its own instance, unless the engine is
@@ -35,10 +35,10 @@ pub(crate) struct Pool {
     idle: Mutex<IdleSessions>,
     most_idle: usize,
     /// For a shared engine, the instance that takes new jobs. A replaced instance stops after its last job.
-    shared: Mutex<Option<Arc<InstanceHandle>>>,
+    shared: Mutex<Option<Arc<InstanceRunner>>>,
     /// An instance that was started early, and waits for the first session with the same
     /// configuration.
-    ahead: Mutex<Option<InstanceHandle>>,
+    ahead: Mutex<Option<InstanceRunner>>,
     /// The instances between turns, if sessions reuse instances.
     reusable: Option<ReusableInstances>,
 }
@@ -96,15 +96,15 @@ impl Pool {
             return;
         }
         // If the instance cannot start, the first session reports the error.
-        if let Ok(runner) = InstanceHandle::start(&*self.engine, config.clone()) {
+        if let Ok(runner) = InstanceRunner::start(&*self.engine, config.clone()) {
             runner.instance.prepare(modules);
             *self.ahead.lock() = Some(runner);
         }
     }
 
-    fn start(&self, config: &Arc<InstanceConfig>) -> Result<InstanceHandle, Failure> {
+    fn start(&self, config: &Arc<InstanceConfig>) -> Result<InstanceRunner, Failure> {
         let ahead = self.ahead.lock().take_if(|runner| runner.serves(config));
-        ahead.map_or_else(|| InstanceHandle::start(&*self.engine, config.clone()), Ok)
+        ahead.map_or_else(|| InstanceRunner::start(&*self.engine, config.clone()), Ok)
     }
 
     /// Sends `request` to the definition in `module`, in the instance of the session of `context`. If the
@@ -129,7 +129,7 @@ impl Pool {
     }
 
     /// The shared instance. Starts one if there is no usable instance for `config`.
-    fn shared_runner(&self, config: &Arc<InstanceConfig>) -> Result<Arc<InstanceHandle>, Failure> {
+    fn shared_runner(&self, config: &Arc<InstanceConfig>) -> Result<Arc<InstanceRunner>, Failure> {
         let mut current = self.shared.lock();
         if let Some(runner) = current.as_ref().filter(|runner| runner.serves(config)) {
             return Ok(runner.clone());
@@ -183,7 +183,7 @@ impl Lease {
         &self,
         config: &Arc<InstanceConfig>,
         tenant: Option<&TenantId>,
-    ) -> Result<Arc<InstanceHandle>, Failure> {
+    ) -> Result<Arc<InstanceRunner>, Failure> {
         let mut state = self.entry.state.lock();
         if let Some(own) = state.runner.as_ref().filter(|own| own.serves(config, tenant)) {
             return Ok(own.runner.clone());

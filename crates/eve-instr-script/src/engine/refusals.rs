@@ -9,9 +9,9 @@ const MOST_HELD: usize = 256;
 
 /// Each refusal, with the id of the newest job at the time.
 #[derive(Default)]
-pub(super) struct PendingRefusals(Vec<(Diagnostic, u32)>);
+pub(super) struct UnsupportedUses(Vec<(Diagnostic, u32)>);
 
-impl PendingRefusals {
+impl UnsupportedUses {
     pub(super) fn hold(&mut self, refusal: Diagnostic, latest_job: u32) {
         if self.0.len() < MOST_HELD && self.0.iter().all(|(held, _)| *held != refusal) {
             self.0.push((refusal, latest_job));

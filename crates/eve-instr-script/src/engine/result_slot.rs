@@ -27,9 +27,9 @@ impl ResultSlot {
 }
 
 /// The engine's end of a [`ResultSlot`]. If dropped unused, it sends a failure.
-pub(super) struct ResultSender(Option<Arc<ResultSlot>>);
+pub(super) struct JobResponder(Option<Arc<ResultSlot>>);
 
-impl ResultSender {
+impl JobResponder {
     pub(super) fn new(result_slot: Arc<ResultSlot>) -> Self {
         Self(Some(result_slot))
     }
@@ -49,7 +49,7 @@ impl ResultSender {
     }
 }
 
-impl Drop for ResultSender {
+impl Drop for JobResponder {
     fn drop(&mut self) {
         if self.0.is_some() {
             let why = "was cut short, since other code of its session had to be stopped";

@@ -5,12 +5,12 @@ use std::{collections::VecDeque, sync::Arc};
 use eve_instr_model::TenantId;
 use parking_lot::Mutex;
 
-use super::{config::InstanceConfig, runner::InstanceHandle};
+use super::{config::InstanceConfig, runner::InstanceRunner};
 
 /// A running instance, with the tenant that it is bound to.
 pub(super) struct PooledInstance {
     pub(super) tenant: Option<TenantId>,
-    pub(super) runner: Arc<InstanceHandle>,
+    pub(super) runner: Arc<InstanceRunner>,
 }
 
 impl PooledInstance {

@@ -17,18 +17,18 @@ use super::{
     failure::Failure,
     host::Job,
     requests::Request,
-    result_slot::{ResultSender, ResultSlot},
+    result_slot::{JobResponder, ResultSlot},
 };
 
 /// Sends requests to one instance. Dropping the handle stops the instance.
-pub(crate) struct InstanceHandle {
+pub(crate) struct InstanceRunner {
     pub(super) instance: Box<dyn Instance>,
     config: Arc<InstanceConfig>,
     is_poisoned: AtomicBool,
     pub(super) is_shared: bool,
 }
 
-impl InstanceHandle {
+impl InstanceRunner {
     pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
         let instance = engine.start(config.clone()).map_err(Failure::cannot_start)?;
         Ok(Self { instance, config, is_poisoned: AtomicBool::new(false), is_shared: false })
@@ -57,7 +57,7 @@ impl InstanceHandle {
         // Declared before `slot`, so that `slot` is dropped first and `abandon` sees the job as abandoned.
         let on_abandon = scopeguard::guard(self, Self::abandon);
         let slot = Arc::new(ResultSlot::default());
-        self.instance.submit(Job::new(module, ResultSender::new(slot.clone()), context), request);
+        self.instance.submit(Job::new(module, JobResponder::new(slot.clone()), context), request);
         let result = poll_fn(|task| slot.poll(task)).await;
         ScopeGuard::into_inner(on_abandon);
         if result.as_ref().is_err_and(|failure| failure.poisons_instance) {
@@ -77,7 +77,7 @@ impl InstanceHandle {
     }
 }
 
-impl Drop for InstanceHandle {
+impl Drop for InstanceRunner {
     fn drop(&mut self) {
         self.instance.stop();
     }

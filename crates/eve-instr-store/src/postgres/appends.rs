@@ -19,7 +19,7 @@ pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
 
 /// An import of this many appends runs [`ANALYZE`], since stale statistics give list queries bad plans.
-const MANY: usize = 1000;
+const ANALYZE_THRESHOLD: usize = 1000;
 /// Refreshes the planner's statistics. Does nothing for a role that does not own the tables.
 const ANALYZE: &str =
     "ANALYZE (SKIP_LOCKED) eve_instr_sessions, eve_instr_callers, eve_instr_splices";
@@ -104,7 +104,7 @@ pub(super) async fn all_or_none(database: &Database, items: ImportItems) -> Resu
             return Err(StoreError::Conflict { session });
         }
     }
-    if sent >= MANY {
+    if sent >= ANALYZE_THRESHOLD {
         transaction.query(ANALYZE, &Params::new()).await.map_err(failed)?;
     }
     transaction.commit().await.map_err(failed)

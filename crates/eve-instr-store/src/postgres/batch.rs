@@ -19,7 +19,7 @@ use super::{
 use crate::{SessionKey, StoreError};
 
 /// The most batches of one function that may be in flight at once.
-const LANES: usize = 2;
+const MAX_IN_FLIGHT: usize = 2;
 const MOST_CALLS: usize = 128;
 const MOST_BYTES: usize = 4 << 20;
 
@@ -86,7 +86,7 @@ pub(super) struct Batcher {
 
 impl Batcher {
     pub(super) fn new(database: &Arc<Database>, sql: &'static str) -> Arc<Self> {
-        let (database, lanes) = (database.clone(), Semaphore::new(LANES));
+        let (database, lanes) = (database.clone(), Semaphore::new(MAX_IN_FLIGHT));
         Arc::new(Self { database, sql, waiting: Mutex::default(), lanes })
     }
 
@@ -110,7 +110,7 @@ impl Batcher {
         batch.sort_by(|a, b| a.call.session.cmp(&b.call.session));
         let (calls, answers): (Vec<_>, Vec<_>) =
             batch.into_iter().map(|waiting| (waiting.call, waiting.answer)).unzip();
-        let rows = self.database.persist(self.sql, &arrays(calls), since).await;
+        let rows = self.database.with_retries(self.sql, &arrays(calls), since).await;
         match rows.and_then(|rows| by_call(rows, answers.len())) {
             Ok(rows) => {
                 for (answer, rows) in answers.into_iter().zip(rows) {

@@ -23,7 +23,7 @@ use super::{
 use crate::StoreError;
 
 /// How long a call keeps retrying while the server is unavailable.
-const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_WINDOW: Duration = Duration::from_secs(10);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// The timeout for getting a pooled connection, and separately for a statement's response.
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(60);
@@ -102,8 +102,8 @@ impl Database {
         convert: impl Fn(&Row) -> Result<T, PostgresError>,
     ) -> Result<Vec<T>, StoreError> {
         let since = Instant::now();
-        let rows =
-            self.detached(|database| async move { database.persist(sql, &params, since).await });
+        let rows = self
+            .detached(|database| async move { database.with_retries(sql, &params, since).await });
         let converted = rows.await?.and_then(|rows| rows.iter().map(convert).collect());
         converted.map_err(|why| self.failed(why))
     }
@@ -120,8 +120,8 @@ impl Database {
         running.await.map_err(|error| StoreError::Unavailable(error.into()))
     }
 
-    /// Runs a statement, and retries transient failures until [`PATIENCE`] has elapsed from `since`.
-    pub(super) async fn persist(
+    /// Runs a statement, and retries transient failures until [`RETRY_WINDOW`] has elapsed from `since`.
+    pub(super) async fn with_retries(
         &self,
         sql: &'static str,
         params: &Params,
@@ -131,7 +131,7 @@ impl Database {
         loop {
             match self.attempt(sql, params).await {
                 Ok(rows) => return Ok(rows),
-                Err(PostgresError::Away(_)) if since.elapsed() < PATIENCE => repeated = true,
+                Err(PostgresError::Away(_)) if since.elapsed() < RETRY_WINDOW => repeated = true,
                 Err(why) if repeated => return Err(PostgresError::Unconfirmed(why.into())),
                 Err(why) => return Err(why),
             }

@@ -22,14 +22,19 @@ use crate::{
 pub(super) type AppendResult = Result<bool, Arc<SqliteError>>;
 
 /// Writes all of `appends` in one transaction, so that they share one fsync.
-pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<AppendResult> {
+pub(super) fn write_batch(
+    connection: &mut Connection,
+    appends: &[Arc<Append>],
+) -> Vec<AppendResult> {
     let land = |db: &Connection, append| Ok(write(db, append)? || was_written(db, append)?);
     let land_all = |db: &Connection| appends.iter().map(|append| land(db, append)).collect();
     match transaction::<Vec<bool>>(connection, land_all) {
         Ok(landed) => landed.into_iter().map(Ok).collect(),
-        Err(why) if why.may_pass() || appends.len() == 1 => vec![Err(Arc::new(why)); appends.len()],
+        Err(why) if why.is_transient() || appends.len() == 1 => {
+            vec![Err(Arc::new(why)); appends.len()]
+        }
         // Retry one by one, so that a bad append, such as one too large for the disk, fails alone.
-        Err(_) => appends.chunks(1).flat_map(|one| together(connection, one)).collect(),
+        Err(_) => appends.chunks(1).flat_map(|one| write_batch(connection, one)).collect(),
     }
 }
 

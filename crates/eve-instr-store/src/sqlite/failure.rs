@@ -43,14 +43,14 @@ pub(super) enum SqliteError {
 
 impl SqliteError {
     /// Whether the error is transient: a retry may succeed, and a write may already have been applied.
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         matches!(self, Self::Busy | Self::Unconfirmed(_))
     }
 
     pub(super) fn at(&self, path: &Path) -> StoreError {
         let kind = match self {
             Self::LogInUse => StoreError::NotErased,
-            _ if self.may_pass() => StoreError::Unavailable,
+            _ if self.is_transient() => StoreError::Unavailable,
             _ => StoreError::Failed,
         };
         kind(format!("the session store at `{}` {self}", path.display()).into())

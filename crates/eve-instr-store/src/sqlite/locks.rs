@@ -19,7 +19,7 @@ use crate::{LocalLocks, SessionKey, SessionLock, StoreError};
 
 const POLL: Duration = Duration::from_millis(2);
 /// How long a sender yields to the next in line. Limited, since that process may have been suspended.
-const COURTESY: Duration = Duration::from_millis(100);
+const YIELD_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The open lock files. A process loses its POSIX locks on a file when it closes any descriptor of it, so all
 /// stores on one file share a descriptor, which is only closed under this mutex.
@@ -103,7 +103,7 @@ async fn contend(
         if next_in_line.is_none() {
             next_in_line = try_lock(file, offset + 1)?;
         }
-        if next_in_line.is_some() || waited >= COURTESY.min(wait) {
+        if next_in_line.is_some() || waited >= YIELD_TIMEOUT.min(wait) {
             let turn = try_lock(file, offset)?;
             if turn.is_some() || waited >= wait {
                 return Ok(turn);

@@ -261,7 +261,7 @@ mod tests {
 
         // An append that shares a flush with the large one still succeeds.
         let both = [large.clone(), first_append("t", 0)].map(Arc::new);
-        let landed = store.run(move |db| Ok(appends::together(db, &both))).await.unwrap();
+        let landed = store.run(move |db| Ok(appends::write_batch(db, &both))).await.unwrap();
         assert!(matches!(landed[..], [Err(_), Ok(true)]), "{landed:?}");
 
         limit(1000).await;

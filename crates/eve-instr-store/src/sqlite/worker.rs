@@ -100,7 +100,7 @@ impl Worker {
 fn flush(waiting: Vec<(Arc<Append>, Sender<AppendResult>)>) -> Job {
     Box::new(|connection| {
         let (appends, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-        let results = appends::together(connection, &appends);
+        let results = appends::write_batch(connection, &appends);
         Box::new(|| {
             for (sender, landed) in senders.into_iter().zip(results) {
                 let _ = sender.send(landed);

@@ -9,14 +9,14 @@ use crate::{
     commands::outcome,
     exit,
     project::{EnvVariables, Project, StoreAccess, TenantSessions},
-    sender::TurnSender,
+    sender::SenderIdentity,
     ui::say,
 };
 
 /// A chat's session, with the build and the runtime that serve the next turn.
 pub(super) struct Chat<'a> {
     pub(super) project: &'a Project,
-    pub(super) sender: TurnSender,
+    pub(super) sender: SenderIdentity,
     pub(super) sessions: TenantSessions,
     pub(super) session: Session,
     /// Whether `--continue` found the session.
@@ -31,7 +31,7 @@ impl<'a> Chat<'a> {
         let variables = project.variables()?;
         let sessions = project.connected(&build, StoreAccess::Create).await?;
         let session = sessions.for_turn(turn).await?;
-        let sender = TurnSender::new(turn, &session).await?;
+        let sender = SenderIdentity::new(turn, &session).await?;
         Ok(Self { project, sender, sessions, session, is_continued: turn.latest, build, variables })
     }
 

@@ -18,7 +18,7 @@ use crate::{
     args::{OutputFormat, PriceFile},
     exit::AlreadyReported,
     project::{Project, StoreAccess, TenantSessions},
-    selection::{self, SessionFailure, SessionName, SessionSelection, StatusFilter},
+    selection::{self, SessionFailure, SessionRef, SessionSelection, StatusFilter},
     ui::{self, say, text},
 };
 
@@ -127,7 +127,7 @@ async fn choose(
     sessions: &TenantSessions,
     selection: &SessionSelection,
     gates: &[DiffGate],
-) -> Result<Vec<SessionName>> {
+) -> Result<Vec<SessionRef>> {
     let parked =
         SessionSelection { latest: None, status: vec![StatusFilter::Parked], ..selection.clone() };
     if gates == [DiffGate::Parked] && !selection.has_conditions() {
@@ -157,7 +157,7 @@ async fn choose(
 async fn against_sessions(
     build: &Build,
     sessions: &TenantSessions,
-    names: &[SessionName],
+    names: &[SessionRef],
     prices: &Prices,
     format: OutputFormat,
 ) -> Result<Vec<Diff>> {

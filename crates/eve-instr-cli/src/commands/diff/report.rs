@@ -7,7 +7,7 @@ use eve_instr_review::PricedTokens;
 use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, SessionGroup};
 
 use crate::{
-    selection::SessionName,
+    selection::SessionRef,
     ui::{self, text},
 };
 
@@ -47,12 +47,12 @@ pub(super) fn of_builds(diff: &Diff, build: &Build, cost: PricedTokens) -> Strin
 }
 
 pub(super) fn of_sessions(
-    impact: &Impact<SessionName>,
+    impact: &Impact<SessionRef>,
     build: &Build,
     cost: PricedTokens,
 ) -> String {
     let total = impact.sessions.len();
-    let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
+    let whom = |sessions: &[SessionRef]| (total > 1).then(|| some_of(sessions, total));
     let (mut report, mut effects) = (String::new(), Vec::new());
     let (mut variants, mut hidden) = (HashMap::new(), Vec::new());
     for SessionGroup { what, sessions, .. } in &impact.changes {
@@ -99,7 +99,7 @@ fn change(change: &Change, whom: Option<String>) -> String {
     ui::changes::render(&title, change.verb(), &remark.unwrap_or_default(), texts) + "\n"
 }
 
-fn some_of(sessions: &[SessionName], total: usize) -> String {
+fn some_of(sessions: &[SessionRef], total: usize) -> String {
     if sessions.len() == total {
         return format!("in all {total} sessions");
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::report;
 use crate::{
-    project::PastRoutes,
+    project::ReplayRoutes,
     ui::{self, table::table, text},
 };
 
@@ -29,7 +29,7 @@ pub(super) struct PlanRow {
 }
 
 impl ReplayPlan {
-    pub(super) fn new(replay: &Replay, prices: &Prices, routes: &PastRoutes) -> Self {
+    pub(super) fn new(replay: &Replay, prices: &Prices, routes: &ReplayRoutes) -> Self {
         let (mut rows, mut refusals) = (BTreeMap::<_, PricedTokens>::new(), BTreeSet::new());
 
         for (destination, amount) in replay.estimate(prices) {

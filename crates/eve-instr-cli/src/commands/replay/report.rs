@@ -10,7 +10,7 @@ use eve_instr_review::{
 use eve_instr_runtime::{ReplayCaveat, providers::Route};
 
 use crate::{
-    project::PastRoutes,
+    project::ReplayRoutes,
     ui::{self, text},
 };
 
@@ -74,7 +74,7 @@ pub(super) fn answers(replay: &Replay) -> String {
 }
 
 /// Lists the replay's caveats: anything that it could not know or did not try.
-pub(super) fn limits(replay: &Replay, routes: &PastRoutes) -> String {
+pub(super) fn limits(replay: &Replay, routes: &ReplayRoutes) -> String {
     let mut lines: Vec<_> = replay.caveats.iter().map(ToString::to_string).collect();
     let is_other =
         |now: &&ModelProfile| replay.first_models.iter().any(|it| !Route::is_same_model(it, now));

@@ -20,10 +20,10 @@ const NOT_AT_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum"
 /// How many references and branches of one root are followed, since references may form a cycle.
 const ROOT_STEPS: usize = 256;
 /// The keywords that hold a schema, or a list of them.
-const NESTING: &str =
+const SUBSCHEMA_KEYWORDS: &str =
     "items prefixItems additionalProperties contains allOf anyOf oneOf not if then else";
 /// The keywords that hold a map from names to schemas.
-const NAMING: &str = "properties patternProperties $defs definitions";
+const SCHEMA_MAP_KEYWORDS: &str = "properties patternProperties $defs definitions";
 const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title description const enum \
     anyOf properties required additionalProperties items pattern minimum maximum minItems maxItems";
 
@@ -188,10 +188,10 @@ fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut JsonFields)) {
             edit(node);
             for (keyword, value) in node {
                 match value {
-                    Json::Object(named) if is_among(keyword, NAMING) => {
+                    Json::Object(named) if is_among(keyword, SCHEMA_MAP_KEYWORDS) => {
                         named.values_mut().for_each(|schema| visit(schema, edit));
                     }
-                    _ if is_among(keyword, NESTING) => visit(value, edit),
+                    _ if is_among(keyword, SUBSCHEMA_KEYWORDS) => visit(value, edit),
                     _ => {}
                 }
             }

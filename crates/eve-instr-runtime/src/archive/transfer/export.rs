@@ -6,8 +6,8 @@ use eve_instr_model::{JsonText, journal::FORMAT};
 use eve_instr_store::{Document, StoreError};
 
 use super::{
-    DocumentBody, ExportLine, ExportTotals, Header, StoredDocument, TransferReport, check_of,
-    check_of_document, check_of_times,
+    DocumentBody, ExportLine, ExportTotals, SessionHeader, StoredDocument, TransferReport,
+    check_of, check_of_document, check_of_times,
 };
 use crate::{Error, Session, Tenant, journal::claimed_namespace, rules::State};
 
@@ -111,7 +111,7 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
     let summary = session.journal().summary(&session.key).await.map_err(Error::from)?;
     let summary = summary.ok_or_else(|| Error::NotFound(session.id().clone()))?;
     let (id, created, updated) = (summary.session, summary.created, summary.updated);
-    let header = Header {
+    let header = SessionHeader {
         format: FORMAT,
         id,
         commits: reader.head.number,

@@ -16,8 +16,8 @@ use eve_instr_store::{
 use parking_lot::Mutex;
 
 use super::{
-    DocumentBody, ExportLine, ExportTotals, Header, StoredDocument, TransferReport, check_of,
-    check_of_document, check_of_times, lines::ExportLineReader,
+    DocumentBody, ExportLine, ExportTotals, SessionHeader, StoredDocument, TransferReport,
+    check_of, check_of_document, check_of_times, lines::ExportLineReader,
 };
 use crate::{
     Tenant,
@@ -110,7 +110,7 @@ struct Importer<Input> {
 
 /// A session of which some commits have been read.
 struct PartialSession {
-    header: Header,
+    header: SessionHeader,
     revision: Revision,
     state: State,
     needs_checkpoint: bool,
@@ -171,7 +171,7 @@ impl<Input: BufRead> Importer<Input> {
 
     /// Reads the session's next batch of commits, and puts it back in `self.session` if more remain.
     fn read_commits(&mut self, mut session: PartialSession) -> Result<Append, ImportError> {
-        let Header { id, commits, created, updated, .. } = &session.header;
+        let SessionHeader { id, commits, created, updated, .. } = &session.header;
         let key = SessionKey { tenant: self.tenant.clone(), session: id.clone() };
         let (mut appending, mut bytes) = (AppendBuilder::new(&key, session.revision), 0);
         while session.revision.number < *commits && bytes < APPEND_BYTES {

@@ -21,7 +21,7 @@ pub use self::{
 #[serde(rename_all = "snake_case")]
 enum ExportLine {
     /// A session's header, which its commits follow.
-    Session(Header),
+    Session(SessionHeader),
     Commit {
         #[serde(with = "hex")]
         key: [u8; 16],
@@ -86,7 +86,7 @@ pub struct TransferReport {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct SessionHeader {
     /// The journal format of the release that wrote the export.
     format: u32,
     id: SessionId,

@@ -27,7 +27,7 @@ use crate::{
     },
     report::walk::follow_versions,
     rules::{Deployment, Draft, State, decide, values},
-    turn::{ResolverRunner, TurnSetup},
+    turn::{ResolverEvaluator, TurnSetup},
 };
 
 pub(super) struct ShadowSession<'a> {
@@ -233,7 +233,7 @@ impl<'a> ShadowSession<'a> {
         };
         let cancellation = CancellationToken::new();
         let mut evaluator =
-            ResolverRunner::admit(self.session, &self.state, setup, &cancellation).await?;
+            ResolverEvaluator::admit(self.session, &self.state, setup, &cancellation).await?;
         let mut draft = Draft::new(self.state.clone());
         let mut resolved = match self.starting.take() {
             Some(_) => {

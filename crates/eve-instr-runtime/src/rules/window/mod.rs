@@ -20,7 +20,7 @@ pub(crate) use self::{
     gauge::TokenGauge,
     learning::notice_crowding,
     results::{page_tokens, shortened, whole_result},
-    summary::{Summary, SummaryStep, reject_summary, summary_as_written},
+    summary::{SummaryJob, SummaryStep, reject_summary, summary_as_written},
 };
 pub(super) use self::{
     fit::plan,

@@ -31,7 +31,7 @@ pub(crate) fn summary_as_written(message: &str) -> &str {
     text.rsplit_once(UNLOADED).map_or(text, |(text, _)| text)
 }
 
-pub(crate) struct Summary {
+pub(crate) struct SummaryJob {
     cut: HistoryCut,
     /// The limit on a reply that the summariser's client sends by default.
     reply_limit: Option<u64>,
@@ -51,7 +51,7 @@ pub(crate) enum SummaryStep {
     Failed(CompactionError),
 }
 
-impl Summary {
+impl SummaryJob {
     pub(crate) fn new(
         state: &State,
         cut: HistoryCut,

@@ -1,6 +1,6 @@
 //! `chat --json`: JSON Lines requests on stdin and events on stdout, for a client in any language.
 
-mod answer;
+mod handler;
 mod output;
 mod request;
 mod scheduler;
@@ -21,7 +21,7 @@ use crate::{
     exit::AlreadyReported,
     input::{self, InputError, InputLine},
     project::Project,
-    selection::SessionName,
+    selection::SessionRef,
     ui::{self, say},
 };
 
@@ -72,7 +72,7 @@ pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
 /// Logs faults to standard error. They are not events, since the session's user must not see causes.
 fn log_faults(project: &Project) {
     for fault in project.faults() {
-        let session = SessionName { tenant: Some(fault.tenant.into()), id: fault.session };
+        let session = SessionRef { tenant: Some(fault.tenant.into()), id: fault.session };
         say!(Warning, "session {session}: {}", fault.message);
     }
 }

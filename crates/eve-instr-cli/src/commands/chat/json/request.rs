@@ -14,7 +14,7 @@ use serde_json::{Number, Value, value::RawValue};
 use crate::{
     args,
     commands::{approvals::Decision, chat::state::Chat},
-    sender::{InputFile, TurnInput, TurnSender},
+    sender::{InputFile, SenderIdentity, TurnInput},
 };
 
 const KINDS: &str = "a line needs one of `text`, `approve`, `result`, `resume`, `preview`, \
@@ -96,8 +96,8 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 
 /// What a request does to its session.
 pub(super) enum RequestAction {
-    Send(TurnSender, TurnInput),
-    Preview(TurnSender, TurnInput),
+    Send(SenderIdentity, TurnInput),
+    Preview(SenderIdentity, TurnInput),
     Decide { decision: Decision, call: Option<String>, by: Caller },
     Resume(Vec<Answer>),
     Clear,
@@ -158,7 +158,7 @@ impl Request {
         Ok(if self.accept_changed { session.accept_changed() } else { session })
     }
 
-    fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<TurnSender> {
+    fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<SenderIdentity> {
         let (own, mut sender) = (&chat.session, chat.sender.clone());
         // `--caller` and `--predecessor` apply only to the command's own session.
         if (session.tenant_id(), session.id()) != (own.tenant_id(), own.id()) {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::{
-    answer::RequestHandler,
+    handler::RequestHandler,
     output::{EventWriter, JsonEvent},
     request::{RequestAction, RequestId},
 };
