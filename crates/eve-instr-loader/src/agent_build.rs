@@ -1,8 +1,13 @@
 //! A finished build, and the agent that it describes.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, sync::atomic::Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
-use eve_instr_model::{Agent, AgentBuilder, Approval, Dynamic, Instruction, Source};
+use eve_instr_model::{Agent, AgentBuilder, Approval, Dynamic, Instruction, Resolver, Source};
 
 use crate::{
     Diagnostic, Inspection, LoadError, Loader, Note,
@@ -27,6 +32,8 @@ pub(crate) struct LinkedCode {
     pub(crate) agent: AgentBuilder,
     /// The dynamic instructions, which must be added in order among the static ones.
     pub(crate) instructions: BTreeMap<Source, Dynamic<Option<Instruction>>>,
+    /// The function in `limits`, which is asked only while the limits on tokens are not reached.
+    pub(crate) limit_function: Option<Arc<dyn Resolver<bool>>>,
 }
 
 impl Build {
@@ -87,7 +94,7 @@ impl Build {
 
     fn agent_with(&self, engines: &EngineOptions) -> Result<Agent, LoadError> {
         let BuildRecord { manifest, version, .. } = &self.record;
-        let LinkedCode { agent, mut instructions } = self.link(engines)?;
+        let LinkedCode { agent, mut instructions, limit_function } = self.link(engines)?;
         let mut agent = agent.version(version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
             agent = match body {
@@ -103,12 +110,13 @@ impl Build {
                 agent = agent.skill(skill.clone());
             }
         }
-        if let Some(Entry { body, .. }) = &manifest.session_settings {
-            let limits = body.limits;
-            // If the limits include a function, the check that `link` set already covers token counts.
-            if !limits.has_function && limits != UsageLimits::default() {
-                agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
-            }
+        let limits = manifest.session_settings.as_ref().map(|entry| entry.body.limits);
+        if let Some(limits) = limits.filter(|limits| *limits != UsageLimits::default()) {
+            agent = agent.usage_limit(async move |ctx| match &limit_function {
+                _ if limits.are_reached_in(ctx.view()) => Ok(true),
+                Some(function) => function.resolve(ctx).await,
+                None => Ok(false),
+            });
         }
         if manifest.approval.contains(&ApprovalBody::Unloaded) {
             agent = agent.approval(Approval::Ask);

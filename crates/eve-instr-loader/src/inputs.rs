@@ -101,13 +101,7 @@ impl BuildInputs {
     /// Reads a regular file of at most [`FILE_BYTES`].
     pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.note(BuildInput::Content(path.into()));
-        let mut bytes = Vec::new();
-        open_regular(path)?.take(FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > FILE_BYTES {
-            let message = format!("it is over the limit of {} MiB", FILE_BYTES >> 20);
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
-        }
-        Ok(bytes)
+        read_at_most(path, FILE_BYTES)
     }
 
     /// Lists a folder, in byte order.
@@ -186,6 +180,17 @@ impl BuildInputs {
 }
 
 /// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.
+/// Reads a regular file, and fails if it has more than `limit` bytes.
+pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("it is over the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
 fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));

@@ -24,7 +24,7 @@ const BACKLOG: i32 = 4096;
 pub struct Builder {
     pub(crate) key: Option<String>,
     pub(crate) context_window: usize,
-    pub(crate) shortest_cached: usize,
+    pub(crate) min_cached_tokens: usize,
     pub(crate) recording: bool,
     pub(crate) replies: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
 }
@@ -42,7 +42,7 @@ impl Builder {
 
     /// Caches no prefix shorter than this. The default is 1,024 tokens.
     pub fn min_cached_tokens(self, tokens: usize) -> Self {
-        Self { shortest_cached: tokens, ..self }
+        Self { min_cached_tokens: tokens, ..self }
     }
 
     /// Turns off request recording, for load tests. Calls are still counted, and refusals recorded.
@@ -95,7 +95,7 @@ impl MockModel {
         Builder {
             key: None,
             context_window: usize::MAX,
-            shortest_cached: 1024,
+            min_cached_tokens: 1024,
             recording: true,
             replies: Box::new(|_| Reply::text("ok")),
         }

@@ -112,7 +112,7 @@ impl RequestHandler {
         };
         match &reply.body {
             ReplyKind::Blocks => {
-                let shortest = self.settings.shortest_cached;
+                let shortest = self.settings.min_cached_tokens;
                 let cache = prefixes.use_cache(request, &mut self.cache.lock(), shortest);
                 stream(&EventWriter { request, reply, prompt, cache, serial }.events())
             }

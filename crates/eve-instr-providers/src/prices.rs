@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::{
     dialect::Dialect,
-    provider::provider_and_name,
+    provider::{is_fast_tier, provider_and_name},
     request::{cache::is_long_lived, options::model_options},
 };
 
@@ -143,7 +143,7 @@ fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<
     let plain = price(&[])?;
     // `genai-prices` has some models without prices, and matches a costlier `-fast` tier to its base model.
     let is_unlisted = plain.total_price == 0.0 && !name.ends_with(":free");
-    if is_unlisted || (name.ends_with("-fast") && !plain.model_id.contains("fast")) {
+    if is_unlisted || (is_fast_tier(name) && !plain.model_id.contains("fast")) {
         return None;
     }
     let mut written = vec![UsageKey::CACHE_WRITE_TOKENS];

@@ -185,3 +185,8 @@ impl ApiKey {
         (!secret.is_empty()).then(|| Self { name, secret: secret.into() })
     }
 }
+
+/// Whether `name` is the gateway's faster and costlier tier of a model.
+pub(crate) fn is_fast_tier(name: &str) -> bool {
+    name.ends_with("-fast")
+}

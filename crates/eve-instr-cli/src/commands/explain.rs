@@ -196,7 +196,7 @@ async fn one_turn(
         if (1..=turns).contains(&turn) {
             bail!("turn {turn} made no call; `eve-instr history --all` shows how it ended");
         }
-        bail!("there is no turn {turn}; turns count from 1, and the session has had {turns}");
+        bail!(text::no_such_turn(turn, turns));
     }
     let priced = |(call, given)| (PricedCall::new(prices, call, &given), given.prompt);
     let (calls, prompts): (Vec<_>, Vec<_>) = calls.into_iter().map(priced).unzip();

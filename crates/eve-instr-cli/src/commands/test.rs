@@ -185,8 +185,8 @@ fn report(results: &[(&PromptTest, &Verdict)]) -> String {
 }
 
 fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String {
-    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    let mut shown = text::escape_for_terminal(&format!("{}{line}: {message}\n", file.display()));
+    let mut shown =
+        text::escape_for_terminal(&text::located(file.display(), *line, message)) + "\n";
     if let Some(fix) = fix {
         shown += &format!("{} {}\n", style("hint:").cyan(), text::escape_for_terminal(fix));
     }

@@ -30,7 +30,7 @@ pub(super) async fn show(session: &Session, turn: Option<u64>, format: OutputFor
         }
     }
     if let Some(turn) = turn.filter(|turn| *turn > last_turn) {
-        bail!("there is no turn {turn}; the session has had {}", text::counted(last_turn, "turn"));
+        bail!(text::no_such_turn(turn, last_turn));
     }
     if format.json { ui::print_json(&items) } else { Ok(()) }
 }

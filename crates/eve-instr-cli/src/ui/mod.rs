@@ -60,8 +60,7 @@ pub(crate) fn diagnostic(
     level: MessageLevel,
     Diagnostic { file, line, message, fix, .. }: &Diagnostic,
 ) {
-    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    write_message(level, &format!("{file}{line}: {message}"));
+    write_message(level, &text::located(file, *line, message));
     if let Some(fix) = fix {
         say!(Hint, "{fix}");
     }

@@ -1,5 +1,7 @@
 //! Helpers that escape, wrap, shorten and list text for the terminal.
 
+use std::fmt::Display;
+
 use eve_instr_model::{Origin, Timestamp};
 pub(crate) use eve_instr_model::{counted, escape_for_terminal};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
@@ -37,6 +39,16 @@ pub(crate) fn shell_word(text: &str) -> String {
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
     }
+}
+
+/// `message` after its place, as in `FILE:LINE: MESSAGE`.
+pub(crate) fn located(file: impl Display, line: Option<impl Display>, message: &str) -> String {
+    format!("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())
+}
+
+/// The error for a turn number that is not among a session's `turns`.
+pub(crate) fn no_such_turn(turn: u64, turns: u64) -> String {
+    format!("there is no turn {turn}; turns count from 1, and the session has had {turns}")
 }
 
 /// How many sessions there are, with the first few of their ids.

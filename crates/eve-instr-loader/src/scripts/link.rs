@@ -60,14 +60,13 @@ pub(crate) fn link(
     for Entry { source, body } in &manifest.memory {
         agent = agent.memory(program.memory(source, body));
     }
+    let mut limit_function = None;
     if let Some(Entry { source, body }) = &manifest.session_settings {
         let (model, is_limit_reached) = program.settings(source, &manifest.settings, body);
         if !body.model_scopes.is_empty() {
             agent = agent.model_from(model);
         }
-        if body.limits.has_function {
-            agent = agent.usage_limit(is_limit_reached);
-        }
+        limit_function = body.limits.has_function.then(|| Arc::new(is_limit_reached) as _);
     }
     for body in &manifest.approval {
         if let ApprovalBody::Set(module) | ApprovalBody::Unset(module) = body {
@@ -78,7 +77,7 @@ pub(crate) fn link(
         let InstructionBody::Dynamic { module, scopes } = body else { return None };
         Some((source.clone(), program.instruction(source, module, scopes)))
     });
-    Ok(LinkedCode { agent, instructions: instructions.collect() })
+    Ok(LinkedCode { agent, instructions: instructions.collect(), limit_function })
 }
 
 /// Compiles the modules that every turn runs, if any, to bytecode that is cached for later processes.

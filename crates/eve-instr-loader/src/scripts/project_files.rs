@@ -37,8 +37,7 @@ impl ProjectFiles for Project {
     }
 
     fn read_configuration(&self, path: &Path) -> io::Result<String> {
-        self.inputs.note(BuildInput::Content(path.into()));
-        decode_text(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
+        decode_text(&self.inputs.read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
     fn track(&self, input: BuildInput) {

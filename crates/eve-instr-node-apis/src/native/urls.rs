@@ -46,11 +46,7 @@ fn change(
     Some(parts(url))
 }
 
-fn parts(mut url: Url) -> Json<Value> {
-    // The current URL standard escapes `^` in a path, and so does Node.
-    if !url.cannot_be_a_base() && url.path().contains('^') {
-        url.set_path(&url.path().replace('^', "%5E"));
-    }
+fn parts(url: Url) -> Json<Value> {
     Json(json!({
         "href": quirks::href(&url),
         "origin": quirks::origin(&url),

@@ -13,7 +13,7 @@ use crate::{
     dialect::{Api, Dialect, Effort, Quirk},
     echo::Echo,
     facts, protocols,
-    provider::{ANTHROPIC, ApiKey, GATEWAY, GatewayUse, OPENAI_RESPONSES, Provider},
+    provider::{ANTHROPIC, ApiKey, GATEWAY, GatewayUse, OPENAI_RESPONSES, Provider, is_fast_tier},
     request::{checks, options::unsupported},
 };
 
@@ -186,11 +186,6 @@ impl Route {
 
 fn given(key: &str) -> Option<ApiKey> {
     ApiKey::new("the API key", key)
-}
-
-/// Whether `name` is one of the gateway's own names for a faster tier.
-fn is_fast_tier(name: &str) -> bool {
-    name.ends_with("-fast")
 }
 
 fn effort(options: &RouteOptions) -> Result<Option<Effort>, RouteError> {

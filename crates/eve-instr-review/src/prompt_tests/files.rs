@@ -1,12 +1,11 @@
 //! The files of prompt tests.
 
 use std::{
-    fs,
-    io::{self, Read},
+    fs, io,
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::{decode_text, is_junk_file};
+use eve_instr_loader::{decode_text, is_junk_file, read_at_most};
 
 use super::{Problem, PromptTest};
 use crate::SavedSizes;
@@ -67,16 +66,14 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
     let problem = |why: &dyn ToString| {
         Problem::new(format!("cannot read {}: {}", path.display(), why.to_string()))
     };
-    let mut bytes = Vec::new();
-    match fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-    {
+    let bytes = match read_at_most(path, LARGEST_FILE) {
+        Ok(bytes) => bytes,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(problem(&error)),
-        Ok(size) if size as u64 > LARGEST_FILE => {
-            return Err(problem(&"it is over the limit of 64 MiB").fix("split the scenario"));
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            return Err(problem(&error).fix("split the scenario"));
         }
-        Ok(_) => {}
-    }
+        Err(error) => return Err(problem(&error)),
+    };
     let text =
         decode_text(&bytes).ok_or_else(|| problem(&"it is not UTF-8").fix("save it as UTF-8"))?;
     Ok(Some(text))

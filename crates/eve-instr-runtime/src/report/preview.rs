@@ -87,10 +87,7 @@ impl Preview {
         let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
         if let Some(latest) = latest {
-            // If no model is named, assume that the session keeps its current model.
-            let next_model =
-                if model.id == ModelProfile::UNNAMED { &latest.model } else { &model }.clone();
-            let next = folds::ordinary_call(state, next_model);
+            let next = folds::ordinary_call(state, next_model(&latest.model, &model).clone());
             let change = turn.log.draft.staged().iter().fold(None, folds::history_change);
             let cause = change.unwrap_or(BreakCause::Withdrawal);
             changes = Change::between(&latest.prompt, &next.prompt);
@@ -125,4 +122,12 @@ impl Session {
         delivery.validate()?;
         Ok(Preview::of(SessionLog::open(self).await?, delivery).await?.0)
     }
+}
+
+/// The model of a session's next call. If the program and the agent name none, the session keeps its `current` model.
+pub(super) fn next_model<'a>(
+    current: &'a Arc<ModelProfile>,
+    named: &'a Arc<ModelProfile>,
+) -> &'a Arc<ModelProfile> {
+    if named.id == ModelProfile::UNNAMED { current } else { named }
 }

@@ -10,6 +10,7 @@ use eve_instr_model::{
 use super::{
     change::{SourceTexts, joined_by_source, named},
     diff::{deferred, may_park, seeds, still_has, tool_named},
+    preview::next_model,
     walk::follow_versions,
 };
 use crate::{
@@ -40,8 +41,7 @@ impl Session {
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
-        let next_model =
-            if preview.model.id == ModelProfile::UNNAMED { model } else { &preview.model };
+        let next_model = next_model(model, &preview.model);
         diff.model = Some(next_model.id.clone());
         let ids = [model, next_model].map(|it| Some(it.id.clone()));
         diff.changes.extend(Change::of_setting("model", ids));

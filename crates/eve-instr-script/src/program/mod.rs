@@ -171,7 +171,7 @@ impl Program {
         memory::slot(script, source, body, &self.in_process)
     }
 
-    /// The code of `agent.ts`: its dynamic model, and its check of usage limits. `settings` are the fixed
+    /// The code of `agent.ts`: its dynamic model, and its `limits` function. `settings` are the fixed
     /// settings from the same file.
     pub fn settings(
         &self,
@@ -180,16 +180,12 @@ impl Program {
         body: &SessionSettings,
     ) -> (Dynamic<Option<ModelSelection>>, impl ResolverFn<bool> + use<>) {
         let recorded = BuiltDefinition::Settings(settings.clone().into(), body.clone());
-        let (script, limits) = (self.script(&body.module, Some(recorded)), body.limits);
+        let script = self.script(&body.module, Some(recorded));
         let for_usage = script.clone();
         let model = at_scopes(source, &body.model_scopes, move |scope, context| async move {
             Ok(script.ask(&ResolveModel { scope }, context).await?)
         });
-        let is_limit_reached = async move |context: Context| {
-            let has_used_tokens = limits.are_reached_in(context.view());
-            Ok::<_, BoxError>(has_used_tokens || for_usage.ask(&CheckUsage {}, context).await?)
-        };
-        (model, is_limit_reached)
+        (model, async move |context| Ok(for_usage.ask(&CheckUsage {}, context).await?))
     }
 
     /// The `approval` of the `agent.ts` in `module`. `was_set` says whether the build saw a policy.
