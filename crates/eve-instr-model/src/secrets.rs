@@ -42,11 +42,14 @@ impl Secrets {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let mut json = serde_json::to_string(&data).unwrap_or_default();
         for secret in secrets {
-            // If the secret matched structure, such as an enum tag, deserializing fails and `data` is kept.
-            if let Some(redacted) = redact_json(&json, secret)
-                && let Ok(read) = serde_json::from_str(&redacted)
-            {
-                (data, json) = (read, redacted);
+            // A whole value that equals the secret may be structure, such as an enum tag or a count. If the
+            // result then fails to deserialize, only the occurrences within longer text are replaced.
+            let redacted = [true, false].into_iter().find_map(|whole_values| {
+                let redacted = redact_json(&json, secret, whole_values)?;
+                Some((serde_json::from_str(&redacted).ok()?, redacted))
+            });
+            if let Some(redacted) = redacted {
+                (data, json) = redacted;
             }
         }
         data
@@ -55,7 +58,7 @@ impl Secrets {
 
 /// Redacts `secret` in `json`, or returns `None` if it does not occur. Works on the text, since a `Value`
 /// cannot hold a lone surrogate or very deep nesting.
-fn redact_json(json: &str, secret: &str) -> Option<String> {
+fn redact_json(json: &str, secret: &str, whole_values: bool) -> Option<String> {
     let once = escaped(secret);
     // A tool's text is often JSON itself, in which case the secret is escaped twice.
     let forms = [&*escaped(&once), &once];
@@ -72,14 +75,16 @@ fn redact_json(json: &str, secret: &str) -> Option<String> {
             _ => first.len_utf8(),
         };
         let (token, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
-        rest = match forms.iter().find_map(|form| rest.strip_prefix(form)) {
+        let is_whole = |after: &&str| redacted.ends_with('"') && after.starts_with('"');
+        let after_secret = forms.iter().find_map(|form| rest.strip_prefix(form));
+        rest = match after_secret.filter(|after| whole_values || !is_whole(after)) {
             Some(after_secret)
                 if is_in_string && is_real_match(secret, &redacted, after_secret) =>
             {
                 redacted += MARK;
                 after_secret
             }
-            _ if forms.contains(&token) => {
+            _ if whole_values && forms.contains(&token) => {
                 redacted.extend(["\"", MARK, "\""]);
                 after
             }
@@ -136,6 +141,18 @@ mod tests {
         }
         let numbers = JsonText::parse("[73519264,735192640]").unwrap();
         assert_eq!(secrets.redact(numbers).as_str(), r#"["[secret]",735192640]"#);
+    }
+
+    #[test]
+    fn a_secret_that_equals_a_tag_or_a_count_is_still_redacted_in_text() {
+        let mut secrets = Secrets::default();
+        secrets.insert("password", "system");
+        secrets.insert("pin", "7351");
+        let entry = (crate::Role::System, 7351, "Use system and 7351.".to_owned());
+        assert_eq!(
+            secrets.redact(entry),
+            (crate::Role::System, 7351, "Use @ and @.".replace('@', MARK))
+        );
     }
 
     #[test]
