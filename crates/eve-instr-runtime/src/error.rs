@@ -184,7 +184,7 @@ pub enum Error {
     #[error("there is no session `{0}`")]
     NotFound(SessionId),
     /// The target id of a fork, or of an imported recording, is already in use.
-    #[error("session `{0}` exists already; fork to a new id")]
+    #[error("session `{0}` exists already; fork to a new id, or import into another tenant")]
     AlreadyExists(SessionId),
     /// The turn to fork after has not ended, or has not happened.
     #[error("turn {turn} has not ended; turns count from 1, and {ended} have")]

@@ -125,7 +125,7 @@ impl Session {
         turn::cancel(self).await
     }
 
-    /// Closes any open turn and empties the model's history. System text, digests, memos and state
+    /// Closes any open turn and empties the model's history. System text, memos and state
     /// stay, and so does the journal.
     pub async fn clear(&self) -> Result<(), Error> {
         self.locked(async {

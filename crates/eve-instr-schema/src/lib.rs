@@ -155,6 +155,14 @@ mod tests {
     }
 
     #[test]
+    fn data_that_looks_like_a_pattern_is_left_alone() {
+        let fields =
+            json!({ "enum": { "pattern": "^{a}$" }, "b": { "const": { "pattern": "{" } } });
+        let value = json!({ "enum": "{a}", "b": { "pattern": "{" } }).to_string();
+        assert_eq!(schema(json!({ "properties": fields })).check(&value), Ok(()));
+    }
+
+    #[test]
     fn defaults_are_filled_in_at_any_depth_and_nothing_else_changes() {
         let order = schema(json!({
             "$defs": { "line": { "properties": { "count": { "default": 1 } } } },

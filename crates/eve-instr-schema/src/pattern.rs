@@ -6,6 +6,7 @@ use serde_json::Value;
 const SYNTAX: &str = r"^$\.*+?()[]{}|/";
 /// How far to scan for a closing brace: longer than any `{n,m}` quantifier or `\p{…}` property escape.
 const LONGEST_TOKEN: usize = 80;
+const NAMED_SCHEMAS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
 
 /// Rewrites each `pattern` in `schema`, at any depth.
 pub(super) fn make_strict(schema: &mut Value) {
@@ -15,6 +16,11 @@ pub(super) fn make_strict(schema: &mut Value) {
             for (name, field) in fields {
                 match field {
                     Value::String(pattern) if name == "pattern" => *pattern = strict(pattern),
+                    // The keys here are the author's names, which may equal a keyword.
+                    Value::Object(named) if NAMED_SCHEMAS.contains(&name.as_str()) => {
+                        named.values_mut().for_each(make_strict)
+                    }
+                    _ if matches!(name.as_str(), "const" | "enum" | "default") => {}
                     _ => make_strict(field),
                 }
             }

@@ -20,7 +20,7 @@ pub type ModuleId = String;
 
 /// The part of `id` after the last `node_modules/`, or `None` if the file is not in an installed package.
 pub fn path_in_packages(id: &str) -> Option<&str> {
-    id.rsplit_once("node_modules/").map(|(_, inner)| inner)
+    id.rsplit_once("/node_modules/").map(|(_, inner)| inner).or(id.strip_prefix("node_modules/"))
 }
 
 /// Whether the file `id` belongs to an installed package.
@@ -221,4 +221,11 @@ impl Target {
             _ => None,
         }
     }
+}
+
+#[test]
+fn only_a_folder_named_node_modules_holds_packages() {
+    let ids =
+        ["node_modules/a/x.js", "../node_modules/b/node_modules/a/x.js", "my_node_modules/a/x.js"];
+    assert_eq!(ids.map(path_in_packages), [Some("a/x.js"), Some("a/x.js"), None]);
 }

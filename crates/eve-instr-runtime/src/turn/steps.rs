@@ -112,7 +112,10 @@ impl Turn {
                 Ok(Action::RunTools(calls)) => {
                     return Ok(Step::Tools(ToolStep { turn: self, calls }));
                 }
-                Ok(Action::Summarize(cut)) => Ok(self.summarize(cut).await?),
+                Ok(Action::Summarize(cut)) => match self.summarize(cut).await {
+                    Err(refused @ Error::SecretInOptions(_)) => Err(refused),
+                    stored => Ok(stored?),
+                },
                 Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
                 Ok(Action::Capture) => {
                     self.progress.has_tried_capture = true;
