@@ -1,6 +1,6 @@
 //! An agent: everything that one deployment tells a model and lets it do.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +95,27 @@ impl Agent {
     /// Whether the agent has a policy for the calls of every tool, so that any call may park.
     pub fn gates_all_tools(&self) -> bool {
         !self.approval_policies().is_empty()
+    }
+
+    /// The [version](Dynamic::version) of each definition of instructions, tools or skills that has one.
+    pub fn resolver_versions(&self) -> BTreeMap<Source, Digest> {
+        fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
+            Some((code.source().clone(), code.version()?))
+        }
+        (self
+            .dynamic_instructions()
+            .filter_map(named)
+            .chain(self.dynamic_tools().iter().filter_map(named)))
+        .chain(self.dynamic_skills().iter().filter_map(named))
+        .collect()
+    }
+
+    /// The definitions of instructions that have resolvers, in order.
+    pub fn dynamic_instructions(&self) -> impl Iterator<Item = &Dynamic<Option<Instruction>>> {
+        self.definitions().iter().filter_map(|definition| match &definition.kind {
+            DefinitionKind::Dynamic(code) => Some(code),
+            DefinitionKind::Static(_) => None,
+        })
     }
 
     /// The agent's settings, such as its model and context window.

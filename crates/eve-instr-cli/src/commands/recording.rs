@@ -3,7 +3,6 @@
 use std::io::BufRead;
 
 use anyhow::{Result, ensure};
-use eve_instr_loader::manifest::Manifest;
 use eve_instr_review::{Recording, SavedSizes};
 
 use crate::{
@@ -19,20 +18,20 @@ pub(super) async fn import(
     saves_sizes: bool,
 ) -> Result<()> {
     // `--save-sizes` needs the agent's files, or the agent's own tools would be counted as added by eve.
-    let main = match project.load() {
-        Ok(build) => Some(build.manifest().clone()),
+    let mut main = match project.load() {
+        Ok(build) => Some(build),
         Err(error) if saves_sizes => return Err(error),
         Err(error) => {
             say!(Warning, "no text gets its file as its source: {error:#}");
             None
         }
     };
-    let manifest = |subagent: Option<&str>| -> Option<Manifest> {
-        let Some(name) = subagent else { return main.clone() };
-        Some(project.loader.clone().subagent(name).load().ok()?.manifest().clone())
+    let build = |subagent: Option<&str>| match subagent {
+        None => main.take(),
+        Some(name) => project.loader.clone().subagent(name).load().ok(),
     };
     let Recording { sessions, sizes, skipped_lines, unmatched, .. } =
-        Recording::read(input, manifest)?;
+        Recording::read(input, build)?;
     let tenant = project.stored(StoreAccess::Create).await?.tenant;
     let report = tenant.import_recorded(&sessions).await?;
 

@@ -1,7 +1,7 @@
 //! Lets `eve-instr-script` read a project, and records each read as an input of the build.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 

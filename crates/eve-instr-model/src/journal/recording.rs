@@ -1,9 +1,9 @@
 //! A session that ran on eve, before it is made into a journal. These types are not stored.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Ending, RecordedAgent};
-use crate::{Message, ModelProfile, Prompt, SessionId, Timestamp, TurnId, Usage};
+use crate::{Digest, Message, ModelProfile, Prompt, SessionId, Source, Timestamp, TurnId, Usage};
 
 /// One session in a recording.
 #[derive(Debug, Clone, PartialEq)]
@@ -12,6 +12,8 @@ pub struct RecordedSession {
     pub id: SessionId,
     /// The agent that the session ran on.
     pub agent: RecordedAgent,
+    /// The versions of that agent's resolvers at the time of the import, if its files could be loaded.
+    pub resolver_versions: Option<BTreeMap<Source, Digest>>,
     /// What happened, in order.
     pub events: Vec<RecordedEvent>,
 }

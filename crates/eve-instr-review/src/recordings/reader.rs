@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use eve_instr_loader::manifest::Manifest;
+use eve_instr_loader::Build;
 use eve_instr_model::{
     Digest, JsonText, Origin, Prompt, SessionId, Timestamp, ToolList, ToolSpec,
     journal::{Ending, RecordedAgent, RecordedCall, RecordedEvent, RecordedSession},
@@ -66,16 +66,16 @@ impl Recording {
         start.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_start().starts_with(OPENING))
     }
 
-    /// Reads a recording from UTF-8 `input`. The `manifest` callback gets a subagent's name, or `None` for
-    /// the main agent. Text that matches no file in the manifest is labelled as eve's or as unknown.
+    /// Reads UTF-8 `input`. `build` is called at most once for the main agent, with `None`, and for each
+    /// subagent, with its name. Text that matches no file of the build is labelled as eve's or as unknown.
     pub fn read(
         input: impl BufRead,
-        manifest: impl FnMut(Option<&str>) -> Option<Manifest>,
+        build: impl FnMut(Option<&str>) -> Option<Build>,
     ) -> Result<Self, RecordingError> {
-        let agents = AgentCache { manifest, sources: HashMap::new(), tools: HashMap::new() };
+        let agents = AgentCache { build, sources: HashMap::new(), tools: HashMap::new() };
         let mut reader =
             RecordingReader { agents, sessions: BTreeMap::new(), recording: Self::default() };
-        let (mut input, mut seen) = (input.take(MOST_BYTES), HashSet::new());
+        let (mut input, mut seen) = (input.take(MOST_BYTES + 1), HashSet::new());
         for (bytes, number) in (&mut input).split(b'\n').zip(1..) {
             let bytes = bytes?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
@@ -97,11 +97,13 @@ impl Recording {
         if input.limit() == 0 {
             return Err(RecordingError::TooLarge);
         }
-        let sessions = reader.sessions.into_iter().map(|(id, session)| RecordedSession {
-            id,
-            agent: session.agent.unwrap_or_default(),
-            events: session.events,
-        });
+        let sessions =
+            reader.sessions.into_iter().map(|(id, PartialSession { agent, events, .. })| {
+                let agent = agent.unwrap_or_default();
+                let resolver_versions =
+                    reader.agents.sources(&agent.subagent).resolver_versions.clone();
+                RecordedSession { id, agent, resolver_versions, events }
+            });
         Ok(Self { sessions: sessions.collect(), ..reader.recording })
     }
 }
@@ -130,7 +132,7 @@ struct BasePrompt {
     ends: Vec<usize>,
 }
 
-impl<Load: FnMut(Option<&str>) -> Option<Manifest>> RecordingReader<Load> {
+impl<Load: FnMut(Option<&str>) -> Option<Build>> RecordingReader<Load> {
     /// Adds the line to its session. Returns `None` if the line cannot be used.
     fn add(
         &mut self,
@@ -241,16 +243,16 @@ fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>
 
 /// The files of each agent, loaded when a session first needs them.
 struct AgentCache<Load> {
-    manifest: Load,
+    build: Load,
     /// By subagent name. The value is `None` if the project has no such subagent.
     sources: HashMap<Option<String>, Option<Arc<AgentSources>>>,
     /// Tool lists by subagent and digest, so that sessions with the same tools share one copy.
     tools: HashMap<(Option<String>, Digest), ToolList>,
 }
 
-impl<Load: FnMut(Option<&str>) -> Option<Manifest>> AgentCache<Load> {
+impl<Load: FnMut(Option<&str>) -> Option<Build>> AgentCache<Load> {
     fn load(&mut self, subagent: &Option<String>) -> Option<Arc<AgentSources>> {
-        let load = || (self.manifest)(subagent.as_deref()).map(AgentSources::new).map(Arc::new);
+        let load = || (self.build)(subagent.as_deref()).map(AgentSources::of).map(Arc::new);
         self.sources.entry(subagent.clone()).or_insert_with(load).clone()
     }
 

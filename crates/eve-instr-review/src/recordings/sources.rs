@@ -3,11 +3,17 @@
 //! eve does not record sources, and its own wording changes between releases. So text is matched only against
 //! the agent's files, and is attributed to eve only where it cannot have come from a file.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
-use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody, is_installed};
+use eve_instr_loader::{
+    Build,
+    manifest::{InstructionBody, Manifest, SkillBody, is_installed},
+};
 use eve_instr_model::{
-    Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
+    Digest, Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
     journal::RecordedFact, memory::MemorySlot,
 };
 
@@ -29,6 +35,7 @@ pub(super) struct AgentSources {
     /// Whether `manifest` is the agent's, and not an empty default.
     is_known: bool,
     resolvers: Vec<ResolverStrings>,
+    pub(super) resolver_versions: Option<BTreeMap<Source, Digest>>,
 }
 
 /// A dynamic instruction, whose text is known only by the strings in its code.
@@ -42,7 +49,12 @@ struct ResolverStrings {
 type SourceSpan = (Range<usize>, Source, Scope);
 
 impl AgentSources {
-    pub(super) fn new(manifest: Manifest) -> Self {
+    pub(super) fn of(build: Build) -> Self {
+        let resolver_versions = build.agent().ok().map(|agent| agent.resolver_versions());
+        Self { resolver_versions, ..Self::new(build.manifest().clone()) }
+    }
+
+    fn new(manifest: Manifest) -> Self {
         let resolvers = manifest.instructions.iter().filter_map(|entry| {
             let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };
             let own = manifest.modules.get(module)?;
@@ -51,7 +63,7 @@ impl AgentSources {
             let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
             Some(ResolverStrings { source: entry.source.clone(), scope: *scopes.last()?, strings })
         });
-        Self { resolvers: resolvers.collect(), manifest, is_known: true }
+        Self { resolvers: resolvers.collect(), resolver_versions: None, manifest, is_known: true }
     }
 
     /// The origin of a message that is neither a reply nor a result, from the `kind` that eve gave.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::change::SourceTexts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
-    rules::{Deployment, dynamic_instructions, folds, is_same_tool, statics},
+    rules::{Deployment, folds, is_same_tool, statics},
 };
 
 /// How a new deployment affects prompts, the provider's cache and work in progress.
@@ -173,7 +173,7 @@ fn skills(agent: &Agent) -> SourceTexts {
 /// Each definition that has code, with the times at which the code runs.
 fn resolvers(agent: &Agent) -> SourceTexts {
     let mut resolvers = Vec::new();
-    for code in dynamic_instructions(agent) {
+    for code in agent.dynamic_instructions() {
         let (source, mut times) = times(code);
         if code.resolver(Scope::Session).is_some() {
             times += "\nWhat it says at the start reaches only new sessions.";

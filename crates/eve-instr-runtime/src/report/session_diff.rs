@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, EveRule, Message, ModelProfile, Origin, Scope, Source, ToolSpec,
+    Agent, AgentTool, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec,
     journal::{Ending, Entry, TurnStart},
 };
 

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, Dynamic, EveRule, Hasher, Instruction, Role, Scope, Source,
-    SystemPart,
+    Agent, DefinitionKind, Digest, EveRule, Hasher, Role, Scope, Source, SystemPart,
 };
 
 use super::Toolbox;
@@ -27,7 +26,9 @@ pub(crate) struct Deployment {
 impl Deployment {
     /// Each instruction that has a `session.started` handler, with its version if that is known.
     pub(crate) fn start_handlers(&self) -> impl Iterator<Item = (&Source, Option<Digest>)> {
-        let handlers = dynamic_instructions(&self.agent)
+        let handlers = self
+            .agent
+            .dynamic_instructions()
             .filter(|code| code.resolver(Scope::Session).is_some());
         handlers.map(|code| (code.source(), code.version()))
     }
@@ -63,15 +64,8 @@ impl Deployment {
 }
 
 fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
-    fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
-        Some((code.source().clone(), code.version()?))
-    }
-    dynamic_instructions(agent)
-        .filter_map(named)
-        .chain(agent.dynamic_tools().iter().filter_map(named))
-        .chain(agent.dynamic_skills().iter().filter_map(named))
-        .chain(skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version)))
-        .collect()
+    let list = skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version));
+    agent.resolver_versions().into_iter().chain(list).collect()
 }
 
 /// A digest of everything that determines the list of skills. `None` if no skills are dynamic.
@@ -91,14 +85,5 @@ pub(crate) fn statics(agent: &Agent, role: Role) -> impl Iterator<Item = (&Sourc
     agent.definitions().iter().filter_map(move |definition| match &definition.kind {
         DefinitionKind::Static(text) => Some((&definition.source, text.content_for(role)?)),
         DefinitionKind::Dynamic(_) => None,
-    })
-}
-
-pub(crate) fn dynamic_instructions(
-    agent: &Agent,
-) -> impl Iterator<Item = &Dynamic<Option<Instruction>>> {
-    agent.definitions().iter().filter_map(|definition| match &definition.kind {
-        DefinitionKind::Dynamic(code) => Some(code),
-        DefinitionKind::Static(_) => None,
     })
 }

@@ -27,7 +27,7 @@ mod view;
 pub(crate) mod window;
 
 pub(crate) use decide::{ResolverResults, ScopeResults};
-pub(crate) use deployment::{Deployment, dynamic_instructions, statics};
+pub(crate) use deployment::{Deployment, statics};
 pub(crate) use draft::Draft;
 pub(crate) use history::is_seed;
 pub(crate) use next::{Action, CallRules, LocalTurnProgress, NextStep, StagedWork, next};

@@ -23,7 +23,7 @@ use crate::{
     journal::lineage::Lineage,
     rules::{
         CallRules, Deployment, Draft, Predecessor, ResolverResults, ScopeResults, State, Toolbox,
-        decide, dynamic_instructions,
+        decide,
     },
 };
 
@@ -236,7 +236,7 @@ impl ResolverEvaluator {
         snapshot: &ResolverSnapshot,
         scope: Scope,
     ) -> Vec<ResolverOutput<Option<Instruction>>> {
-        let definitions = dynamic_instructions(&self.deployment.agent);
+        let definitions = self.deployment.agent.dynamic_instructions();
         self.run_all(state, snapshot, definitions, scope, check_instruction).await
     }
 

@@ -96,6 +96,9 @@ impl ReplayGate {
             _ if replay.caveats.iter().any(|it| matches!(it, ReplayCaveat::UntriedSkill(_))) => {
                 Some("--fail-on cannot pass an edit to the list of skills, which was not tried")
             }
+            _ if replay.caveats.iter().any(|it| matches!(it, ReplayCaveat::EditedResolver(_))) => {
+                Some("--fail-on cannot pass an edit to a resolver, which was not tried")
+            }
             _ => has(EffectOnAnswer::Unknown)
                 .then_some("--fail-on cannot pass calls that were not answered"),
         }

@@ -97,7 +97,7 @@ pub(super) fn warn_of_unseen_edits(replay: &Replay) {
     if !unseen.is_empty() {
         ui::say!(
             Warning,
-            "--fail-on passes, but a recording from eve cannot show it an edit to {unseen}"
+            "--fail-on passes, but it cannot see an edit from before the import to {unseen}"
         );
     }
 }

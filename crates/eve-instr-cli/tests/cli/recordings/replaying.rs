@@ -104,7 +104,7 @@ fn a_gate_fails_an_edit_that_it_cannot_try_and_names_what_it_cannot_see() {
         };
         write_tool_as_recorded(&project);
         let run = gate();
-        assert!(run.stderr.ends_with("an edit to instructions/clock.ts\n"), "{run}");
+        assert!(run.stderr.ends_with("before the import to instructions/clock.ts\n"), "{run}");
         run.ok();
         for description in ["Mends a tyre.", "Mends a"] {
             let skill = format!("---\ndescription: {description}\n---\nTrue it.");
@@ -114,4 +114,27 @@ fn a_gate_fails_an_edit_that_it_cannot_try_and_names_what_it_cannot_see() {
         fs::remove_file(project.path("agent/skills/repair.md")).unwrap();
         fails(gate());
     }
+}
+
+#[test]
+fn a_gate_fails_a_resolver_that_was_edited_added_or_removed_after_the_import() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = imported(conversation().text()).with("EVE_INSTR_BASE_URL", mock.base_url());
+    write_tool_as_recorded(&project);
+    let gate = || project.run(&["replay", "--session=a", "--yes", "--fail-on=action"]);
+    let fails_for = |file: &str| {
+        let run = gate();
+        assert!(run.stdout.contains(&format!("instructions/{file} has changed")), "{run}");
+        run.fails_with("cannot pass an edit to a resolver");
+    };
+    let clock = "agent/instructions/clock.ts";
+    let code = fs::read_to_string(project.path(clock)).unwrap();
+    project.write(clock, code.replace("Today is", "Tomorrow is"));
+    fails_for("clock.ts");
+    project.write(clock, &code);
+    gate().ok();
+    project.write("agent/instructions/watch.ts", &code);
+    fails_for("watch.ts");
+    fs::remove_file(project.path(clock)).unwrap();
+    fails_for("clock.ts");
 }

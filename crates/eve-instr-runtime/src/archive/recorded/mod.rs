@@ -6,10 +6,7 @@ use std::collections::HashSet;
 
 use eve_instr_model::{
     Digest, Hasher, Timestamp,
-    journal::{
-        Entry, RecordedAgent, RecordedCall, RecordedEvent, RecordedFact, RecordedImport,
-        RecordedSession,
-    },
+    journal::{Entry, RecordedCall, RecordedEvent, RecordedFact, RecordedImport, RecordedSession},
 };
 use eve_instr_store::{Append, ImportItem, ImportItems};
 
@@ -31,7 +28,7 @@ impl Tenant {
         let (mut report, mut appends) = (RecordedImport::default(), Vec::new());
         for session in sessions {
             let mut import = SessionImport::open(&self.session(session.id.clone())).await?;
-            session.events.iter().for_each(|event| import.add(&session.agent, event, &mut report));
+            session.events.iter().for_each(|event| import.add(session, event, &mut report));
             appends.extend(import.finish());
         }
         // Append the oldest session first, since a store lists sessions in the order of their writes.
@@ -79,9 +76,14 @@ impl SessionImport {
         Ok(Self { draft, appending, imported, unanswered, stored_until })
     }
 
-    fn add(&mut self, agent: &RecordedAgent, event: &RecordedEvent, report: &mut RecordedImport) {
+    fn add(
+        &mut self,
+        session: &RecordedSession,
+        event: &RecordedEvent,
+        report: &mut RecordedImport,
+    ) {
         match event {
-            RecordedEvent::Call(call) => self.add_call(agent, call, report),
+            RecordedEvent::Call(call) => self.add_call(session, call, report),
             RecordedEvent::TurnEnded(turn, ending, at) => {
                 if self.draft.state().unended_turn().is_some_and(|open| open.start.id == *turn) {
                     self.draft.stage(Entry::TurnEnded(*ending));
@@ -93,7 +95,7 @@ impl SessionImport {
 
     fn add_call(
         &mut self,
-        agent: &RecordedAgent,
+        session: &RecordedSession,
         call: &RecordedCall,
         report: &mut RecordedImport,
     ) {
@@ -111,7 +113,10 @@ impl SessionImport {
                 return;
             }
             if self.draft.state().recorded.is_none() {
-                self.draft.stage(Entry::Recorded(RecordedFact::Session(agent.clone())));
+                self.draft.stage(Entry::Recorded(RecordedFact::Session(session.agent.clone())));
+                if let Some(versions) = &session.resolver_versions {
+                    self.draft.stage(Entry::Versions(versions.clone()));
+                }
             }
             // A call must end its commit, so the digest goes first.
             self.draft.stage(Entry::Recorded(RecordedFact::Imported(digest)));

@@ -103,8 +103,13 @@ pub enum ReplayCaveat {
         "The entry of {_0} in the list of skills has changed, which a recording cannot follow."
     )]
     UntriedSkill(String),
-    /// A recording has no version of this resolver, which did not run.
-    #[display("A recording does not say whether {_0} has been edited, and its text stays.")]
+    /// This resolver has been added, edited or removed since the recording was imported.
+    #[display("{_0} has changed since the import, which a recording cannot follow.")]
+    EditedResolver(Source),
+    /// This resolver did not run. It may have been edited between the recording and its import.
+    #[display(
+        "A recording does not say whether {_0} was edited before the import, and its text stays."
+    )]
     UntriedResolver(Source),
     /// The session was recorded on a different subagent (`None` is the main agent), so it is not edited.
     #[display(
@@ -176,6 +181,8 @@ impl Session {
             }
             if state.recorded.is_none() {
                 shadow.follow(state, entry).await?;
+            } else if let Entry::Versions(versions) = entry {
+                recorded.find_edited_resolvers(versions);
             }
             if let Entry::Call { summary, .. } = entry {
                 edited = summary.is_none().then(|| match &state.recorded {

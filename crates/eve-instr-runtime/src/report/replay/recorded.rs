@@ -9,8 +9,8 @@ use std::{
 };
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope, Skill,
-    Source, SystemPart, SystemText, ToolOutput, ToolSpec,
+    Agent, DefinitionKind, Digest, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope,
+    Skill, Source, SystemPart, SystemText, ToolOutput, ToolSpec,
     journal::{RecordedAgent, RecordedFact},
     memory::MemorySlot,
 };
@@ -21,11 +21,7 @@ use super::{
     history_changes::{HistoryChanges, has_grown},
     without::ExcludedSources,
 };
-use crate::{
-    Prompt,
-    builtins::skills::bodies_in,
-    rules::{dynamic_instructions, statics},
-};
+use crate::{Prompt, builtins::skills::bodies_in, rules::statics};
 
 /// The start of the optional suffix that eve puts after a description in its list of skills.
 const SKILL_PATH: &str = " (path: ";
@@ -37,6 +33,7 @@ pub(super) struct RecordedEdits<'a> {
     history_changes: HistoryChanges,
     /// The static instructions of which the recording has no text.
     unmatched: BTreeSet<Source>,
+    edited_resolvers: BTreeSet<Source>,
     /// The first recorded result of each skill load, by the call's id and the skill's name.
     loaded: BTreeMap<(String, String), Arc<str>>,
 }
@@ -44,8 +41,17 @@ pub(super) struct RecordedEdits<'a> {
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
         let (subagent, without) = (options.subagent.as_deref(), ExcludedSources(&options.without));
-        let (history_changes, unmatched, loaded) = Default::default();
-        Self { agent, subagent, without, history_changes, unmatched, loaded }
+        let (history_changes, unmatched, edited_resolvers, loaded) = Default::default();
+        Self { agent, subagent, without, history_changes, unmatched, edited_resolvers, loaded }
+    }
+
+    /// Compares the agent's resolvers with `imported`, their versions at the time of the import.
+    pub(super) fn find_edited_resolvers(&mut self, imported: &BTreeMap<Source, Digest>) {
+        let present = self.agent.resolver_versions();
+        let sources = imported.keys().chain(present.keys());
+        let edited =
+            sources.filter(|it| imported.get(*it) != present.get(*it) && !self.without.source(it));
+        self.edited_resolvers = edited.cloned().collect();
     }
 
     pub(super) fn call(&mut self, stored: &Prompt, ran_on: &RecordedAgent) -> EditedCall {
@@ -73,13 +79,14 @@ impl<'a> RecordedEdits<'a> {
 
     /// Caveats for edits that cannot be applied to `stored`: changed skill entries, and any resolver.
     fn untried(&self, stored: &Prompt) -> Vec<ReplayCaveat> {
-        let resolvers = (dynamic_instructions(self.agent).map(Dynamic::source))
+        let resolvers = (self.agent.dynamic_instructions().map(Dynamic::source))
             .chain(self.agent.dynamic_skills().iter().map(Dynamic::source))
             .chain(self.agent.dynamic_tools().iter().map(Dynamic::source))
-            .filter(|source| !self.without.source(source));
+            .filter(|it| !self.without.source(it) && !self.edited_resolvers.contains(*it));
+        let edited = self.edited_resolvers.iter().cloned().map(ReplayCaveat::EditedResolver);
         let skills =
             self.relisted_skills(&stored.system).into_iter().map(ReplayCaveat::UntriedSkill);
-        skills.chain(resolvers.cloned().map(ReplayCaveat::UntriedResolver)).collect()
+        skills.chain(edited).chain(resolvers.cloned().map(ReplayCaveat::UntriedResolver)).collect()
     }
 
     /// The static skills that eve would now add to the list in `system`, reword or take out.
