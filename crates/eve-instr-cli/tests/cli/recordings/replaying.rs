@@ -122,19 +122,19 @@ fn a_gate_fails_a_resolver_that_was_edited_added_or_removed_after_the_import() {
     let project = imported(conversation().text()).with("EVE_INSTR_BASE_URL", mock.base_url());
     write_tool_as_recorded(&project);
     let gate = || project.run(&["replay", "--session=a", "--yes", "--fail-on=action"]);
-    let fails_for = |file: &str| {
+    let fails_for = |file: &str, why: &str| {
         let run = gate();
         assert!(run.stdout.contains(&format!("instructions/{file} has changed")), "{run}");
-        run.fails_with("cannot pass an edit to a resolver");
+        run.fails_with(why);
     };
     let clock = "agent/instructions/clock.ts";
     let code = fs::read_to_string(project.path(clock)).unwrap();
     project.write(clock, code.replace("Today is", "Tomorrow is"));
-    fails_for("clock.ts");
+    fails_for("clock.ts", "cannot pass an edit to a resolver");
     project.write(clock, &code);
     gate().ok();
     project.write("agent/instructions/watch.ts", &code);
-    fails_for("watch.ts");
+    fails_for("watch.ts", "cannot pass an edit to a resolver");
     fs::remove_file(project.path(clock)).unwrap();
-    fails_for("clock.ts");
+    fails_for("clock.ts", "an action changes");
 }
