@@ -110,10 +110,8 @@ pub(crate) fn assemble(
             }
         }
         // In eve, the main agent's approval policy also applies to its subagents.
-        let of_main_agent = project.subagent.iter().flat_map(|_| {
-            let main = Project::open(project.root.clone(), project.inputs.variables.clone());
-            discovery::discover(&main).settings_files
-        });
+        let of_main_agent = (project.subagent.iter())
+            .flat_map(|_| discovery::discover(&project.main_agent()).settings_files);
         for found in settings_files.into_iter().chain(of_main_agent) {
             manifest.approval.extend(approval(project, &found, &mut modules, &mut notes));
         }

@@ -56,7 +56,15 @@ fn folder_named(inputs: &BuildInputs, parent: &Path, name: &str) -> Option<PathB
 
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: CustomEnv) -> Self {
-        let inputs = Arc::new(BuildInputs::new(variables));
+        Self::with_inputs(root, Arc::new(BuildInputs::new(variables)))
+    }
+
+    /// The project's main agent. Reads through it are inputs of this same build.
+    pub(crate) fn main_agent(&self) -> Self {
+        Self::with_inputs(self.root.clone(), self.inputs.clone())
+    }
+
+    fn with_inputs(root: PathBuf, inputs: Arc<BuildInputs>) -> Self {
         let agent = folder_named(&inputs, &root, AGENT_FOLDER).unwrap_or_else(|| root.clone());
         Self { root, agent, subagent: None, inputs }
     }

@@ -161,6 +161,20 @@ fn a_link_that_leads_elsewhere_is_an_edit() {
     assert_eq!(project.outline(), ["instructions.ts System: new"]);
 }
 
+#[test]
+fn a_new_policy_of_the_main_agent_is_an_edit_of_its_subagent() {
+    let project = Project::new(&[
+        ("agent/instructions.md", "Main."),
+        ("agent/subagents/aide/instructions.md", "Aide."),
+    ]);
+    let load = || project.loader().subagent("aide").load().unwrap();
+    let build = load();
+    assert!(build.is_current() && build.manifest().approval.is_empty());
+    project.write("agent/agent.ts", "export default { approval: () => true }");
+    assert!(!build.is_current());
+    assert_eq!(load().manifest().approval.len(), 1);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_missing_file_that_appears_behind_its_link_is_an_edit() {
