@@ -89,7 +89,7 @@ pub struct InspectedTool {
     pub description: String,
     /// The JSON Schema of the tool's input.
     pub input_schema: JsonText,
-    /// Whether the tool or the agent has an approval policy.
+    /// Whether the tool or the agent has an approval policy. A tool's `never()` counts as none.
     pub has_approval: bool,
 }
 
@@ -162,7 +162,7 @@ fn tool(Entry { source, body }: &Entry<ToolBody>, manifest: &Manifest) -> Inspec
         name: body.spec.name.clone(),
         description: body.spec.description.clone(),
         input_schema: body.spec.input_schema.clone(),
-        has_approval: body.has_approval
+        has_approval: body.may_ask()
             || manifest.approval.iter().any(|it| !matches!(it, ApprovalBody::Unset(_))),
     }
 }

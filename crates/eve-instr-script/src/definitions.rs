@@ -96,6 +96,13 @@ pub struct ToolBody {
     pub format_1_version: Option<String>,
 }
 
+impl ToolBody {
+    /// Whether the tool had an approval policy other than `never()` in the build.
+    pub fn may_ask(&self) -> bool {
+        self.has_approval && !self.never_asks
+    }
+}
+
 /// A definition that returns tools in sessions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -101,6 +101,14 @@ fn the_model_is_offered_json_schema() {
     }
 }
 
+#[test]
+fn never_is_inspected_as_no_policy() {
+    let policies = ["", "approval: never()", "approval: always()"];
+    let shown =
+        policies.map(|it| project(it).loader().load().unwrap().inspect().tools[0].has_approval);
+    assert_eq!(shown, [false, false, true]);
+}
+
 #[tokio::test]
 async fn a_call_runs_only_on_a_clear_yes() {
     let by_amount = "approval: ({ toolInput }) => toolInput.n > 10";

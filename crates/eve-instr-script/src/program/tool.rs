@@ -100,7 +100,7 @@ impl Tool for ScriptTool {
     }
 
     fn has_approval(&self) -> bool {
-        self.body.has_approval && !self.body.never_asks
+        self.body.may_ask()
     }
 
     fn has_valid_schema(&self) -> bool {
