@@ -4,7 +4,7 @@ mod defaults;
 mod pattern;
 
 use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind as Kind};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// The most validation errors that are reported for one value.
 const NAMED_FAULTS: usize = 5;
@@ -64,6 +64,29 @@ impl Schema {
     /// nothing to add. Existing properties keep their order, and numbers keep their exact digits.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
         defaults::fill_in(&self.document, json)
+    }
+}
+
+/// Calls `edit` on `schema` and then on each schema inside it, but not on data such as a `default`.
+pub fn edit_subschemas(schema: &mut Value, edit: &impl Fn(&mut Map<String, Value>)) {
+    match schema {
+        Value::Array(schemas) => schemas.iter_mut().for_each(|it| edit_subschemas(it, edit)),
+        Value::Object(keywords) => {
+            edit(keywords);
+            for (keyword, value) in keywords {
+                match (keyword.as_str(), value) {
+                    ("const" | "default" | "enum", _) => {}
+                    // The keys here are the author's names, which may equal a keyword.
+                    (
+                        "$defs" | "definitions" | "dependencies" | "dependentRequired"
+                        | "dependentSchemas" | "patternProperties" | "properties",
+                        Value::Object(named),
+                    ) => named.values_mut().for_each(|it| edit_subschemas(it, edit)),
+                    (_, value) => edit_subschemas(value, edit),
+                }
+            }
+        }
+        _ => {}
     }
 }
 
@@ -159,7 +182,9 @@ mod tests {
         let fields =
             json!({ "enum": { "pattern": "^{a}$" }, "b": { "const": { "pattern": "{" } } });
         let value = json!({ "enum": "{a}", "b": { "pattern": "{" } }).to_string();
-        assert_eq!(schema(json!({ "properties": fields })).check(&value), Ok(()));
+        for keyword in ["properties", "dependentSchemas"] {
+            assert_eq!(schema(json!({ keyword: fields })).check(&value), Ok(()), "{keyword}");
+        }
     }
 
     #[test]

@@ -6,27 +6,14 @@ use serde_json::Value;
 const SYNTAX: &str = r"^$\.*+?()[]{}|/";
 /// How far to scan for a closing brace: longer than any `{n,m}` quantifier or `\p{…}` property escape.
 const LONGEST_TOKEN: usize = 80;
-const NAMED_SCHEMAS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
 
 /// Rewrites each `pattern` in `schema`, at any depth.
 pub(super) fn make_strict(schema: &mut Value) {
-    match schema {
-        Value::Array(items) => items.iter_mut().for_each(make_strict),
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                match field {
-                    Value::String(pattern) if name == "pattern" => *pattern = strict(pattern),
-                    // The keys here are the author's names, which may equal a keyword.
-                    Value::Object(named) if NAMED_SCHEMAS.contains(&name.as_str()) => {
-                        named.values_mut().for_each(make_strict)
-                    }
-                    _ if matches!(name.as_str(), "const" | "enum" | "default") => {}
-                    _ => make_strict(field),
-                }
-            }
+    crate::edit_subschemas(schema, &|keywords| {
+        if let Some(Value::String(pattern)) = keywords.get_mut("pattern") {
+            *pattern = strict(pattern);
         }
-        _ => {}
-    }
+    });
 }
 
 /// Escapes a `-` next to a class such as `\w`, a brace outside a quantifier and an unmatched `]`. Drops

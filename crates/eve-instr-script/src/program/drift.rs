@@ -4,7 +4,8 @@
 //! reads something that differs, such as a variable that only production sets.
 
 use eve_instr_model::{JsonText, Scope, Settings};
-use serde_json::{Map, Value};
+use eve_instr_schema::edit_subschemas;
+use serde_json::Value;
 
 use crate::{
     definitions::{MemoryParts, SessionSettings, ToolBody},
@@ -14,9 +15,6 @@ use crate::{
 
 /// The keywords of JSON Schema that do not affect validation.
 const ANNOTATIONS: [&str; 5] = ["$comment", "$schema", "description", "examples", "title"];
-/// The keywords whose value maps the author's own names to schemas.
-const SCHEMA_MAPS: [&str; 5] =
-    ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
 
 /// The warning that `what` in `module` differs between the build and run time.
 pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic {
@@ -82,25 +80,11 @@ impl CurrentTool {
 /// `schema` without its annotations.
 fn constraints(schema: &JsonText, keeps_defaults: bool) -> Option<Value> {
     let mut root = serde_json::from_str(schema.as_str()).ok()?;
-    let mut waiting = vec![&mut root];
-    while let Some(schema) = waiting.pop() {
-        match schema {
-            Value::Array(schemas) => waiting.extend(schemas),
-            Value::Object(keywords) => {
-                keywords.retain(|keyword, _| {
-                    !ANNOTATIONS.contains(&&**keyword) && (keeps_defaults || keyword != "default")
-                });
-                for (keyword, value) in keywords {
-                    if SCHEMA_MAPS.contains(&&**keyword) {
-                        waiting.extend(value.as_object_mut().into_iter().flat_map(Map::values_mut));
-                    } else if !["const", "default", "enum"].contains(&&**keyword) {
-                        waiting.push(value);
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
+    edit_subschemas(&mut root, &|keywords| {
+        keywords.retain(|keyword, _| {
+            !ANNOTATIONS.contains(&&**keyword) && (keeps_defaults || keyword != "default")
+        });
+    });
     Some(root)
 }
 
