@@ -86,6 +86,8 @@ pub(crate) enum Quirk {
     ThinksBetweenTools,
     /// A tool's files are resent after a call that got no reply. The runtime removes files that were refused.
     ResendsFiles,
+    /// A tool's schema whose root is flattened keeps the target of each `$ref`.
+    KeepsRefTargets,
 }
 
 /// How requests to one model are written. A profile stores this as its parameters.

@@ -170,7 +170,13 @@ impl Route {
             thinking_budget: None,
             provider: provider.name.into(),
             own_server: options.base_url.is_some(),
-            quirks: [Quirk::ObjectSchemas, Quirk::TranslatedOptions, Quirk::ResendsFiles].into(),
+            quirks: [
+                Quirk::ObjectSchemas,
+                Quirk::TranslatedOptions,
+                Quirk::ResendsFiles,
+                Quirk::KeepsRefTargets,
+            ]
+            .into(),
         };
         dialect.quirks.extend(provider.quirks);
         facts::adapt(&mut dialect);

@@ -124,6 +124,27 @@ async fn a_tool_schema_is_mended_and_keeps_its_properties() {
 }
 
 #[tokio::test]
+async fn a_reference_into_a_flattened_root_keeps_its_target_and_did_not_in_format_2() {
+    let (id, reference) =
+        (json!({ "type": "string" }), json!({ "$ref": "#/anyOf/0/properties/a" }));
+    let schema =
+        json!({ "anyOf": [{ "properties": { "a": id } }, { "properties": { "b": reference } }] });
+    let tools: Arc<[_]> = [ToolSpec::new("t", "Does.", schema)].into();
+    let prompt = Prompt { tools: tools.into(), ..prompt([user("Hi")]) };
+    let client = Client::new(Api::Responses);
+    let sent = &client.sent(&prompt).await["tools"][0]["parameters"];
+    let pointer = sent["properties"]["b"]["$ref"].as_str().unwrap();
+    assert_eq!(sent.pointer(&pointer[1..]), Some(&id));
+
+    let mut stored = client.model.profile().clone();
+    let quirks = stored.parameters.get_mut("quirks").unwrap().as_array_mut().unwrap();
+    quirks.retain(|quirk| quirk != "keeps_ref_targets");
+    let body = eve_instr_providers::request_body(&stored, &prompt).unwrap();
+    let body: Value = serde_json::from_slice(&body).unwrap();
+    assert_eq!(body["tools"][0]["parameters"]["properties"]["b"], reference);
+}
+
+#[tokio::test]
 async fn a_reply_schema_goes_by_the_provider_s_own_feature_or_else_in_words() {
     let sent = async |api, name, schema: &Value| {
         let prompt = with(CallOptions::default().reply_schema(schema.clone()));

@@ -1,5 +1,8 @@
 //! Rewrites a schema that a provider would refuse. A rewrite only loosens the schema, except that Claude's
 //! reply objects are closed. The runtime still validates values against the author's schema.
+//!
+//! Past calls are rebuilt with this code, so its keyword lists, `visit` and `resolve` are frozen, and are not
+//! shared with `eve-instr-schema`. A change needs a new [`Quirk`].
 
 pub(crate) mod claude;
 
@@ -30,7 +33,11 @@ const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title descrip
 pub(crate) fn for_tool<'a>(dialect: &Dialect, schema: &'a JsonText) -> Cow<'a, JsonText> {
     let mut schema = Cow::Borrowed(schema);
     if dialect.has(Quirk::ObjectSchemas) && !has_plain_root(&schema) {
-        schema = Cow::Owned(with_plain_root(&Json::read(schema.as_str())).to_text());
+        let mut tree = Json::read(schema.as_str());
+        if dialect.has(Quirk::KeepsRefTargets) {
+            keep_ref_targets(&mut tree);
+        }
+        schema = Cow::Owned(with_plain_root(&tree).to_text());
     }
     if dialect.has(Quirk::ClaudeSchemaLimits) {
         schema = claude::with_plain_names(schema);
@@ -43,6 +50,27 @@ pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
         serde_json::from_str(schema.as_str()).unwrap_or_default();
     root.get("type").is_some_and(|kind| kind.get() == r#""object""#)
         && !NOT_AT_ROOT.iter().any(|keyword| root.contains_key(*keyword))
+}
+
+/// Points each `$ref` whose target flattening may drop at a copy of the root in `$defs`.
+fn keep_ref_targets(schema: &mut Json) {
+    let mut needs_copy = false;
+    visit(schema, &mut |node| {
+        let pointer = node.get("$ref").and_then(|it| it.value().as_str()?.strip_prefix("#/"));
+        let is_kept = |it: &str| it.starts_with("$defs/") || it.starts_with("definitions/");
+        if let Some(pointer) = pointer.filter(|it| !is_kept(it)) {
+            let moved = Json::scalar(format!("#/$defs/eve__root/{pointer}"));
+            node.insert("$ref".into(), moved);
+            needs_copy = true;
+        }
+    });
+    if needs_copy {
+        let copy = (schema.fields())
+            .filter(|(keyword, _)| !is_among(keyword, "$schema $id $defs definitions"))
+            .map(|(keyword, value)| (keyword.clone(), value.clone()));
+        let copy = Json::Object(copy.collect());
+        schema.merge(copy.under("$defs.eve__root"));
+    }
 }
 
 /// Flattens the root to one object with every branch's properties. The branches go in its description.
@@ -111,7 +139,8 @@ impl ObjectShape {
     }
 }
 
-/// The schema inside `document` that the value of a `$ref` points to.
+/// The schema inside `document` that the value of a `$ref` points to. `#`, array indexes and escapes give
+/// `None`, which only loosens a tool's root, or sends a reply schema in words.
 fn resolve<'a>(reference: &Json, document: &'a Json) -> Option<&'a Json> {
     reference.value().as_str()?.strip_prefix("#/")?.split('/').try_fold(document, Json::get)
 }
