@@ -30,7 +30,7 @@ pub(crate) fn read(
 ) -> Result<Option<(String, Skill)>, Diagnostic> {
     let mut files = files_in(project, &found.path, notes)?;
     let mains: Vec<_> =
-        files.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("skill.md")).collect();
+        files.extract_if(.., |(name, _)| Skill::supporting_path(name).is_none()).collect();
     let [(main_name, main)] = mains.as_slice() else {
         let message = format!("has {} files named `SKILL.md`, and a skill has one", mains.len());
         let fix = "give it exactly one, or move the folder out of `skills/`";
@@ -91,7 +91,7 @@ fn files_in(
             if kind.is_dir() {
                 folders.push((name + "/", path));
             } else if !kind.is_symlink()
-                || name.eq_ignore_ascii_case("skill.md")
+                || Skill::supporting_path(&name).is_none()
                 || leads_to_file_in(project, &path, &boundary)
             {
                 files.push((name, path));

@@ -13,6 +13,7 @@ const FIELDS = ["description", "content", "files", "license", "metadata", "defer
  * @param {[string, unknown]} file
  */
 function fileOf([path, content]) {
+  // Not in `Skill::validate`: skills from Rust programs and from folders may have any path, which is only a key.
   const isInside = path.split("/").every((part) => !["", ".", ".."].includes(part));
   if (!isInside || /\\|^[a-z]:|^skill\.md$/i.test(path)) {
     const fix = "use a path inside the skill, such as `references/notes.md`";
