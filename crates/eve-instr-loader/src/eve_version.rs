@@ -9,8 +9,6 @@ use crate::project::Project;
 
 /// Up to this version, the npm package `eve` was an unrelated library, which some packages still depend on.
 const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
-/// A number higher than any real major or minor version.
-const HIGHEST: u64 = 9999;
 
 /// A range of eve versions that have the same rules and accept the same API forms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,12 +22,13 @@ pub(crate) enum EveGeneration {
 }
 
 impl EveGeneration {
+    /// The major and minor version at which each generation starts, in order.
+    const STARTS: [((u64, u64), Self); 3] =
+        [((0, 0), Self::Early), ((0, 84), Self::V84), ((1, 0), Self::V1)];
+
     fn of(version: &Version) -> Self {
-        match (version.major, version.minor) {
-            (0, ..84) => Self::Early,
-            (0, _) => Self::V84,
-            _ => Self::V1,
-        }
+        let reached = |(start, _): &(_, Self)| *start <= (version.major, version.minor);
+        Self::STARTS.into_iter().rfind(reached).map_or(Self::Early, |(_, generation)| generation)
     }
 
     pub(crate) fn rules(self) -> EveRules {
@@ -121,18 +120,18 @@ fn requirement(range: &str) -> Option<VersionReq> {
     VersionReq::parse(&bounds.join(", ")).ok()
 }
 
-/// Sample versions that hit every generation that `wanted` allows: each generation's first and last version,
-/// and each bound of `wanted` with its next patch and minor version.
+/// Sample versions that hit every generation that `wanted` allows: each generation's first version, and each
+/// bound of `wanted` with its next patch, minor and major version.
 fn samples(wanted: &VersionReq) -> impl Iterator<Item = Version> {
-    let ends = [(0, 0), (0, 83), (0, 84), (0, HIGHEST), (1, 0), (HIGHEST, 0)];
-    let ends = ends.into_iter().map(|(major, minor)| Version::new(major, minor, 0));
-    ends.chain(wanted.comparators.iter().flat_map(|bound| {
+    let starts = EveGeneration::STARTS.map(|((major, minor), _)| Version::new(major, minor, 0));
+    starts.into_iter().chain(wanted.comparators.iter().flat_map(|bound| {
         let (major, minor, patch) =
             (bound.major, bound.minor.unwrap_or(0), bound.patch.unwrap_or(0));
         [
             Version { pre: bound.pre.clone(), ..Version::new(major, minor, patch) },
             Version::new(major, minor, patch.saturating_add(1)),
             Version::new(major, minor.saturating_add(1), 0),
+            Version::new(major.saturating_add(1), 0, 0),
         ]
     }))
 }
