@@ -151,4 +151,7 @@ fn a_slot_whose_tools_can_have_no_legal_name_does_not_build() {
             Err(error) => assert!(!builds && error.to_string().contains("rename it"), "{error}"),
         }
     }
+    let project = Project::new(&[("instructions.md", ""), ("memory/_notes.ts", "")]);
+    let refusal = project.outline().join("\n");
+    assert!(refusal.contains("starting with a letter or a digit"), "{refusal}");
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Hasher, Instruction, Settings, ToolSpec,
+    AgentError, Hasher, Instruction, Settings, ToolSpec,
     memory::{FileMemory, MemorySlot},
 };
 use eve_instr_schema::Schema;
@@ -177,8 +177,8 @@ impl Evaluator {
     ) -> DefinitionResult<MemoryBody> {
         let is_legal = |name: &str| ToolSpec::new(name, "", Value::Null).validate().is_ok();
         if !is_legal(name) {
-            let problem = self.problem(path, "cannot name a memory slot");
-            return Err(vec![problem.fix("use only ASCII letters, digits, `_` and `-`")]);
+            let error = AgentError::IllegalName { kind: "memory slot", name: name.into() };
+            return Err(vec![self.problem(path, error.to_string())]);
         }
         let (module, parts) = self.describe(DescribeMemory {}, path)?;
         // A custom provider's tool names are not known yet, so test the shortest possible name.
