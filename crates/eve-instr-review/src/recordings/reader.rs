@@ -163,6 +163,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Build>> RecordingReader<Load> {
     fn add_call(&mut self, id: SessionId, at: Timestamp, call: lines::CallLine) -> Option<()> {
         let lines::CallLine { key, eve, subagent, turn, model, .. } = call;
         let session = self.sessions.entry(id).or_default();
+        // The recorder names each base at most once, so no later line needs it, even if this one is bad.
         let mut base =
             call.base.map_or(Some(BasePrompt::default()), |id| session.bases.remove(&id))?;
         if let Some(tools) = &call.tools {
