@@ -72,6 +72,12 @@ async fn each_kind_of_import_works_in_a_build_and_in_a_session() {
             ],
         ),
         (
+            "a subclass of what undici and node:module lack",
+            "import { Agent } from 'undici'; import { SourceMap } from 'node:module'; \
+             class A extends Agent {} class B extends SourceMap {} const a = A && B && 'ok'",
+            &[("node_modules/undici/index.js", "exports.Agent = class {}")],
+        ),
+        (
             "a NUL in each kind of literal",
             r"import { all } from '../a.ts'; const a = all === '\0\0true' && 'ok'",
             &[("a.ts", "export const all = '\0' + `\0${/^\0$/.test('\\0')}` // \0")],

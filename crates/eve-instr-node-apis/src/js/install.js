@@ -58,5 +58,7 @@ module.exports = (load, builtinKey, observed) => {
   }
   set("global", globalThis);
   set(Symbol.for(builtinKey), (/** @type {string} */ name) => use("builtin").builtin(name));
+  // For the parts of Node that the module loader provides, such as `node:module`.
+  set(Symbol.for("eve-instr.missing"), (/** @type {string} */ name) => use("errors").missing(name));
   if (observed) use("watch-clock");
 };

@@ -1,6 +1,6 @@
-// Stubs for the parts of eve that eve-instr lacks. A module may call a stub while it loads, so that the
-// module's other exports can be used. The call returns another stub. Using a stub after loading throws an
-// error that names the missing feature.
+// Stubs for the exports that eve's modules and stand-ins lack. Unlike a stub for a Node API, one may be called
+// while a module loads, so that the module's other exports can be used. The call returns another stub. Using a
+// stub after loading throws an error that names the missing feature.
 
 import { current } from "./current.js";
 import { INERT } from "./definitions.js";

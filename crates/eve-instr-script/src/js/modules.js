@@ -14,30 +14,22 @@ const { native } = import.meta;
 const loaded = new Map();
 
 /**
- * A stub for a missing export, which throws when it is used.
- * @param {string} what
+ * Makes a stub for a missing Node API. Only the built-in engine has it.
+ * @type {((name: string) => unknown) | undefined}
  */
-function absent(what) {
-  const refuse = () => {
-    throw refusal(what, / of (node:.*|undici)$/.test(what) ? "; try `--engine node`" : "");
-  };
-  /** @type {(target: Function, name: string | symbol) => unknown} */
-  const get = (_, name) => (name === "then" || name === "__esModule" ? undefined : refuse());
-  // The proxy's target must be a function for `new` to reach the trap.
-  return new Proxy(function () {}, { apply: refuse, construct: refuse, get });
-}
+const missingFromNode = Reflect.get(globalThis, Symbol.for("eve-instr.missing"));
 
 /**
  * @param {string} name
  * @param {Fields} exports
  */
 function withTheRestAbsent(name, exports) {
-  const missing = name === "eve" || name.startsWith("eve/") ? inert : absent;
+  const missing = name === "undici" || name.startsWith("node:") ? missingFromNode : undefined;
   return new Proxy(exports, {
     get: (_, key) =>
       typeof key === "symbol" || key in exports || key === "then" || key === "__esModule"
         ? Reflect.get(exports, key)
-        : missing(`\`${key}\` of ${name}`),
+        : (missing?.(`${name}.${key}`) ?? inert(`\`${key}\` of ${name}`)),
   });
 }
 
