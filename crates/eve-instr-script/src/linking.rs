@@ -12,7 +12,7 @@ use url::Url;
 use crate::{
     engine::InstanceConfig,
     module::{EngineKind, Import, ModuleFormat, Target},
-    modules::{ImportKind, builtin, path_of},
+    modules::{ImportKind, by_name, path_of},
     paths::relative_path,
 };
 
@@ -62,7 +62,7 @@ impl ModuleLinks {
     }
 
     fn computed(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
-        builtin(specifier, self.engine)
+        by_name(specifier, self.config.stand_ins.keys(), self.engine)
             .unwrap_or_else(|| self.config.modules.resolve(importer, specifier, via))
     }
 

@@ -100,8 +100,16 @@ pub(crate) enum ImportKind {
     Require,
 }
 
-/// Resolves a specifier that names a built-in module, such as `eve/tools` or `node:fs`.
-pub(crate) fn builtin(specifier: &str, engine: EngineKind) -> Option<Target> {
+/// Resolves a specifier that names a stand-in, or else a built-in module such as `eve/tools` or
+/// `node:fs`. Both come before any file.
+pub(crate) fn by_name<'a>(
+    specifier: &str,
+    stand_ins: impl IntoIterator<Item = &'a String>,
+    engine: EngineKind,
+) -> Option<Target> {
+    if stand_ins.into_iter().any(|name| name == specifier) {
+        return Some(Target::StandIn(specifier.into()));
+    }
     if specifier == "eve" || specifier.starts_with("eve/") {
         return Some(Target::Provided(specifier.into()));
     }

@@ -59,9 +59,11 @@ async fn a_module_calls_rust() {
 
 #[tokio::test]
 async fn a_package_need_not_be_installed() {
-    let project = project("@shop/db", "db.count()");
-    let chat = Chat::new(&project.loader().stand_in("@shop/db", database()));
-    assert_eq!(chat.system("s", "Hi.").await, "3");
+    for expression in ["db.count()", "(await import(['@shop', 'db'].join('/'))).db.count()"] {
+        let project = project("@shop/db", expression);
+        let chat = Chat::new(&project.loader().stand_in("@shop/db", database()));
+        assert_eq!(chat.system("s", "Hi.").await, "3", "{expression}");
+    }
 }
 
 #[test]

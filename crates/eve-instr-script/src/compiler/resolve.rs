@@ -13,7 +13,7 @@ use oxc_resolver::{
 use crate::{
     input::BuildInput,
     module::{EngineKind, Target},
-    modules::{ImportKind, RAW, builtin},
+    modules::{ImportKind, RAW, by_name},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -46,10 +46,8 @@ impl Resolver {
     }
 
     pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: ImportKind) -> Target {
-        if let Some((name, _)) = self.stand_ins.iter().find(|(name, _)| name == specifier) {
-            return Target::StandIn(name.clone());
-        }
-        if let Some(target) = builtin(specifier, self.engine) {
+        let stand_ins = self.stand_ins.iter().map(|(name, _)| name);
+        if let Some(target) = by_name(specifier, stand_ins, self.engine) {
             return target;
         }
         let request = specifier.strip_suffix(RAW).unwrap_or(specifier);

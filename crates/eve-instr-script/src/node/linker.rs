@@ -13,7 +13,7 @@ use crate::{
     js,
     linking::{self, FACADE, ModuleLinks, OWN},
     module::{EngineKind, Import, ModuleFormat, Target, without_carrying},
-    modules::builtin,
+    modules::by_name,
 };
 
 /// The global in which `js/main.mjs` stores the object that `../js/` uses as `import.meta.native`.
@@ -77,11 +77,8 @@ impl Linker {
 
     /// Resolves a package's import of `eve/*` or of a stand-in to the module that the agent's own files get.
     fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
-        let target = if self.links.config.stand_ins.contains_key(specifier) {
-            Target::StandIn(specifier.into())
-        } else {
-            builtin(specifier, EngineKind::Node).filter(|it| matches!(it, Target::Provided(_)))?
-        };
+        let target = by_name(specifier, self.links.config.stand_ins.keys(), EngineKind::Node)
+            .filter(|target| !matches!(target, Target::Node(_)))?;
         // Only the package's source tells which names it imports.
         let source = fs::read_to_string(self.links.path(importer)).unwrap_or_default();
         let listed =
