@@ -154,13 +154,23 @@ function isPlainInstruction(value) {
 }
 
 /**
+ * Whether `value` has `markdown` in place of `content`, and may.
  * @param {unknown} value
- * @param {boolean} fromHandler A handler may give `{ markdown }` under any rules.
+ * @param {boolean} [fromHandler] A handler may under any rules.
+ * @returns {value is Fields}
+ */
+export const usesMarkdown = (value, fromHandler) =>
+  isFields(value) && "markdown" in value && !("content" in value) && (fromHandler || follows("markdownField"));
+
+/**
+ * @param {unknown} value
+ * @param {boolean} fromHandler
  * @returns {[role: string, content: string]}
  */
 export function instructionOf(value, fromHandler) {
   if (isPlainInstruction(value)) return [value.role ?? "system", value.content];
-  if (isFields(value) && Object.keys(value).join() === "markdown" && (fromHandler || follows("markdownField"))) {
+  // As in eve, `markdown` takes no `role`.
+  if (usesMarkdown(value, fromHandler) && Object.keys(value).length === 1) {
     return ["system", textOf(value, "markdown")];
   }
   const form = 'defineInstructions({ content: "…" })';

@@ -1,8 +1,7 @@
 // Skills that are modules.
 
 import { evaluate, handlerArguments } from "./context.js";
-import { Mistake, fieldsOf, isFields, kindOf, notAsBuilt, textOf } from "./definitions.js";
-import { follows } from "./host.js";
+import { Mistake, fieldsOf, kindOf, notAsBuilt, textOf, usesMarkdown } from "./definitions.js";
 import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
@@ -34,10 +33,10 @@ function fileOf([path, content]) {
 /**
  * @param {string} name
  * @param {unknown} value
- * @param {boolean} [fromHandler] A handler may give `markdown` for `content` under any rules.
+ * @param {boolean} [fromHandler]
  */
 export function skillOf(name, value, fromHandler) {
-  if (isFields(value) && "markdown" in value && !("content" in value) && (fromHandler || follows("markdownField"))) {
+  if (usesMarkdown(value, fromHandler)) {
     const { markdown, ...rest } = value;
     value = { ...rest, content: markdown };
   }
