@@ -1,6 +1,6 @@
 // The `ctx` that is passed to authors' code. Each property is fetched from Rust when it is first read.
 
-import { notAsBuilt } from "./definitions.js";
+import { EVENTS, notAsBuilt } from "./definitions.js";
 import { ask, refusal } from "./host.js";
 import { memo, signalOf } from "./memo.js";
 
@@ -126,7 +126,7 @@ export const toolContext = (job, call) => contextOf(job, TOOL, call);
 /** @type {(type: string, job: Job) => [event: object, context: Fields]} */
 export function handlerArguments(type, job) {
   const data =
-    type === "session.started"
+    type === EVENTS.session
       ? { predecessor: job.fact("session").predecessor }
       : { turnId: job.fact("turnId") };
   return [{ type, data }, contextOf(job, HANDLER, {})];
@@ -141,7 +141,7 @@ export function handlerArguments(type, job) {
 export function evaluate(definition, job, scope) {
   const dynamic = /** @type {{ evaluate?: Function, events: Record<string, Function> }} */ (definition);
   if (typeof dynamic.evaluate === "function") return dynamic.evaluate(functionContext(job));
-  const event = scope === "function" ? "step.started" : `${scope}.started`;
+  const event = EVENTS[scope];
   if (dynamic.events?.[event] === undefined) throw notAsBuilt();
   return dynamic.events[event](...handlerArguments(event, job));
 }

@@ -6,6 +6,8 @@ export const DYNAMIC = "eve:dynamic";
 export const MODEL = "eve:model";
 /** Marks a value from inert.js, and holds its name. */
 export const INERT = Symbol("inert");
+/** The event of each scope, in the order in which the handlers run. */
+export const EVENTS = { session: "session.started", turn: "turn.started", function: "step.started" };
 
 /** An author's value has the wrong shape. `fix` says how to correct it. */
 export class Mistake extends Error {

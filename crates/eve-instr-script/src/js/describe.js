@@ -1,6 +1,7 @@
 // Describes an instruction, a skill or a tool. No dynamic function, handler or tool is called.
 
 import {
+  EVENTS,
   Mistake,
   Unsupported,
   dynamicFormOf,
@@ -28,12 +29,6 @@ const TOOL_FIELDS = `description inputSchema execute approval toModelOutput need
 /** The fields that affect the prompt, privacy or spending in eve, but that eve-instr ignores. */
 const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
 
-const SCOPES = new Map([
-  ["session.started", "session"],
-  ["turn.started", "turn"],
-  ["step.started", "function"],
-]);
-
 /**
  * The scopes at which a dynamic definition runs.
  * @param {Fields} definition
@@ -47,7 +42,7 @@ export function scopesOf({ evaluate, events, ...rest }, allowsSteps) {
   }
   const handlers = Object.entries(events).filter(([, handle]) => handle !== undefined);
   for (const [event, handle] of handlers) {
-    if (!SCOPES.has(event) || (event === "step.started" && !allowsSteps)) {
+    if (!Object.values(EVENTS).includes(event) || (event === EVENTS.function && !allowsSteps)) {
       const fix =
         "use `session.started` or `turn.started`, " +
         "or `defineDynamic((ctx) => …)` to run before each model call";
@@ -57,7 +52,7 @@ export function scopesOf({ evaluate, events, ...rest }, allowsSteps) {
       throw new Mistake(`handles \`${event}\` with ${kindOf(handle)}`, "make it a function");
     }
   }
-  return [...SCOPES].filter(([event]) => events[event] !== undefined).map(([, scope]) => scope);
+  return Object.entries(EVENTS).filter(([, event]) => events[event] !== undefined).map(([scope]) => scope);
 }
 
 /**

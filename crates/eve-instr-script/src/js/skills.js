@@ -1,7 +1,7 @@
 // Skills that are modules.
 
 import { evaluate, handlerArguments } from "./context.js";
-import { Mistake, fieldsOf, kindOf, notAsBuilt, textOf, usesMarkdown } from "./definitions.js";
+import { EVENTS, Mistake, fieldsOf, kindOf, notAsBuilt, textOf, usesMarkdown } from "./definitions.js";
 import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
@@ -74,7 +74,7 @@ function skillsOf(name, result, fromHandler) {
  */
 async function handleOnce(type, handle, job, name) {
   let hasRun = false;
-  const occasion = ["handler", type, type === "turn.started" ? job.fact("turnId") : null];
+  const occasion = ["handler", type, type === EVENTS.turn ? job.fact("turnId") : null];
   const saved = await memo({ ...job }, occasion, async () => {
     hasRun = true;
     /** @type {unknown[]} */
@@ -103,7 +103,7 @@ export const operations = {
 
     // The result of `turn.started` replaces that of `session.started`.
     let skills;
-    for (const type of ["session.started", "turn.started"]) {
+    for (const type of [EVENTS.session, EVENTS.turn]) {
       if (events[type] !== undefined) skills = await handleOnce(type, events[type], job, name);
     }
     return skills ?? [];
