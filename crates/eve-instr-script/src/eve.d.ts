@@ -227,7 +227,9 @@ declare module "eve/tools" {
     /** The tools that someone has approved in this session. */
     readonly approvedTools: ReadonlySet<string>;
     /** Reads the text files of a skill. */
-    getSkill(name: string): { file(path: string): { text(): Promise<string> } };
+    getSkill(name: string): {
+      file(path: string): { text(): Promise<string>; bytes(): Promise<Uint8Array> };
+    };
   }
 
   /** A schema such as zod's. */
@@ -380,6 +382,14 @@ declare module "eve/memory" {
     readonly turn: { id: string; sequence: number; input: readonly Message[] };
   }
 
+  export interface MemoryNamespaceContext {
+    readonly slot: string;
+    /** Always "__root__". */
+    readonly node: string;
+    /** The project's folder. */
+    readonly appRoot: string;
+  }
+
   /** A message with an `id` replaces the earlier one that has it. */
   export type MemoryRecallResult = { messages: readonly { id?: string; content: string }[] };
 
@@ -408,7 +418,7 @@ declare module "eve/memory" {
       | null
       | ((ctx: MemoryScopeContext) => Eventually<MemoryScopeValue | null>);
     /** The default is the slot's name. */
-    readonly namespace?: string | null | ((ctx: { slot: string }) => Eventually<string | null>);
+    readonly namespace?: string | null | ((ctx: MemoryNamespaceContext) => Eventually<string | null>);
     readonly provider: MemoryProvider;
     /** With "append", the earlier versions of a changed record stay until a summary. */
     readonly supersede?: "hide" | "append";
@@ -484,6 +494,7 @@ declare module "eve/events" {
     filter?: { name?: string; kind?: string; turnId?: string },
   ): readonly CallObservation[];
   export function call(view: SessionView, callId: string): CallObservation | undefined;
+  export function callState(view: SessionView, callId: string): CallObservation["state"] | undefined;
   export function turns(view: SessionView): readonly TurnObservation[];
   export function turn(view: SessionView, turnId: string): TurnObservation | undefined;
   export function activeTurn(view: SessionView): TurnObservation | undefined;

@@ -102,9 +102,10 @@ async fn a_function_sees_the_whole_output_and_decides_whether_the_turn_ends() {
 
 #[tokio::test]
 async fn the_view_has_what_a_tool_returned() {
-    let viewer = "import { calls } from 'eve/events';".to_owned()
+    let viewer = "import { calls, callState } from 'eve/events';".to_owned()
         + &dynamic(
-            "(ctx) => ({ content: JSON.stringify(calls(ctx.view, { name: 't' }).map((c) => c.output ?? c.error)) })",
+            "(ctx) => ({ content: JSON.stringify(calls(ctx.view, { name: 't' })\
+             .map((c) => callState(ctx.view, c.callId) === 'completed' ? c.output : c.error)) })",
         );
     let cases = [
         ("execute: () => '1'", r#"["1"]"#),
@@ -128,7 +129,8 @@ async fn the_view_has_what_a_tool_returned() {
 #[tokio::test]
 async fn a_deferred_tool_reads_a_skills_files_and_nothing_else() {
     let tool = "export default { description: 'T.', deferred: true, \
-                execute: ({ path }, ctx) => ctx.getSkill('a').file(path).text() }";
+                async execute({ path }, ctx) { const file = ctx.getSkill('a').file(path); \
+                return `${await file.text()} ${(await file.bytes()).length}` } }";
     let project = Project::new(&[
         ROOT,
         ("skills/a/SKILL.md", "---\ndescription: A.\n---\nBody."),
@@ -141,7 +143,7 @@ async fn a_deferred_tool_reads_a_skills_files_and_nothing_else() {
         let arguments = serde_json::json!({ "name": "t", "input": { "path": path } });
         chat.call("s", "eve__tool", &arguments.to_string()).await
     };
-    assert_eq!(read("words.txt").await, "Words.");
+    assert_eq!(read("words.txt").await, "Words. 6");
     let refusal = "error: `a` has no `../../instructions.md`. Files: words.txt";
     assert_eq!(read("../../instructions.md").await, refusal);
 }

@@ -57,12 +57,13 @@ async fn what_is_saved_reaches_that_callers_other_sessions() {
 async fn a_provider_is_told_its_scope_and_its_turn() {
     let project = with_slot(
         "scope: (ctx) => ['shop', ctx.session.auth.current.principalId],
-         namespace: ({ slot }) => `${slot}-1`,
+         namespace: ({ slot, node, appRoot }) => `${slot}-${node}-${appRoot === process.cwd()}`,
          provider: { recall: { 'turn.started': ({ memory: { scope }, turn }) => ({ messages: [
            { content: [scope.namespace, scope.value, turn.sequence, turn.input[0].content].join() },
          ] }) } }",
     );
-    assert_eq!(opening(&Chat::new(&project.loader()), "s", "ann").await, "notes-1,shop,ann,0,Hi.");
+    let told = opening(&Chat::new(&project.loader()), "s", "ann").await;
+    assert_eq!(told, "notes-__root__-true,shop,ann,0,Hi.");
 }
 
 #[tokio::test]
