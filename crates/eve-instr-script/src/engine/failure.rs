@@ -11,6 +11,8 @@ use crate::{
     modules::{ModuleSource, all_imports, reached},
 };
 
+// The first two are QuickJS's words. js/driver.js and node/js/watchdog.mjs have them as literals,
+// since they report when the engine has no memory or is stuck.
 const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
 const BLOCKED: &str = "InternalError: blocked";

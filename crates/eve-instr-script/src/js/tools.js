@@ -121,6 +121,7 @@ function jsonOrNothing(result) {
 
 /** @type {(job: Job, tool: Tool, result: unknown, call: Fields) => Promise<Fields>} */
 async function outputOf(job, tool, result, call) {
+  // The text of `defaultModelOutput`, made here so that most sessions never load outputs.js.
   if (tool.toModelOutput === undefined) {
     const isText = typeof result === "string";
     const text = isText ? result : jsonText(result);

@@ -19,6 +19,7 @@ const ANNOTATIONS: [&str; 5] = ["$comment", "$schema", "description", "examples"
 /// The warning that `what` in `module` differs between the build and run time.
 pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic {
     let message = format!("{what} is not the same here as in the build, so {consequence}");
+    // `notAsBuilt` in js/definitions.js repeats this fix, which is too short to merit a host call.
     Diagnostic::new(module, message)
         .fix("build again, with the variables and files that it has here")
 }
