@@ -175,17 +175,28 @@ fn bad_settings_leave_the_instructions_working() {
 
 #[test]
 fn a_value_that_a_build_freezes_is_pointed_out() {
-    let project = Project::new(&[
-        ("instructions/a.ts", "export default { content: typeof Date.now() }"),
-        ("instructions/b.ts", "export default { content: new Date(0).toISOString() }"),
-    ]);
+    let reads = [
+        "Date.now()",
+        "new Intl.DateTimeFormat('en-US').format()",
+        "new Intl.DateTimeFormat('en-US').formatToParts()",
+        "performance.now()",
+        "performance.timeOrigin",
+        "process.hrtime()",
+        "process.hrtime.bigint()",
+    ];
     let expected = [
-        "instructions/a.ts System: number",
+        "instructions/a.ts System: A.",
         "instructions/b.ts System: 1970-01-01T00:00:00.000Z",
         "frozen: instructions/a.ts: read the clock when it was built, and stays as it was; \
          use `defineDynamic` for what should be fresh",
     ];
-    assert_eq!(project.outline(), expected);
+    for read in reads {
+        let project = Project::new(&[
+            ("instructions/a.ts", &format!("export default {{ content: {read} && 'A.' }}")),
+            ("instructions/b.ts", "export default { content: new Date(0).toISOString() }"),
+        ]);
+        assert_eq!(project.outline(), expected, "{read}");
+    }
 }
 
 #[test]

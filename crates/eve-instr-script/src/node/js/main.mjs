@@ -113,9 +113,8 @@ function pinTemporal(Temporal) {
   }
 }
 
-async function pin() {
-  const { isLive } = await import(String("eve-instr:pins.js"));
-  // Without a date, `format` and `formatToParts` read V8's own clock, which cannot be replaced.
+/** Without a date, `format` and `formatToParts` read V8's own clock, which cannot be watched or pinned. */
+function formatWithDateNow() {
   const { prototype } = Intl.DateTimeFormat;
   const formatOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
   Object.defineProperty(prototype, "format", {
@@ -124,6 +123,10 @@ async function pin() {
     },
   });
   before(prototype, /^formatToParts$/, (values) => (values[0] ??= Date.now()));
+}
+
+async function pin() {
+  const { isLive } = await import(String("eve-instr:pins.js"));
   pinTemporal(Reflect.get(globalThis, "Temporal"));
   if (isLive) return;
   beforeNetwork(refuser("a socket"));
@@ -141,6 +144,7 @@ supplyModules();
 reportEndings();
 /** @type {{ run(id: number, module: string, request: string, fact?: (name: string) => unknown): void }} */
 const driver = await import(String("eve-instr:driver.js"));
+if (config.isObserved || config.isPinned) formatWithDateNow();
 if (config.isObserved) watch();
 if (config.isPinned) await pin();
 Module.syncBuiltinESMExports();

@@ -51,7 +51,9 @@ const NODE_SETTINGS = /^(NODE_(?!ENV$).*|WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|N
 
 function watchVariables() {
   // Node reads these variables natively.
-  for (const name of ["LANG", "LC_ALL", "NODE_OPTIONS", "NODE_PATH", "TZ"]) tellOnce("NodeSetting", name);
+  for (const name of ["LANG", "LC_ALL", "LC_MESSAGES", "NODE_OPTIONS", "NODE_PATH", "TZ"]) {
+    tellOnce("NodeSetting", name);
+  }
   /** @param {string | symbol} name */
   function read(name) {
     if (typeof name !== "string") return;
@@ -76,11 +78,17 @@ export function watch() {
   before(Module.prototype, /^require$/, ifSqlite);
   before(process, /^getBuiltinModule$/, ifSqlite);
 
+  // The built-in engine has no such list to share: each of its APIs reports its own reads.
   const [clock, random] = [teller("Clock"), teller("Random")];
   before(Date, /^now$/, clock);
   before(globalThis, /^Date$/, (values) => values.length === 0 && clock());
   Date.prototype.constructor = Date;
   before(Reflect.get(globalThis, "Temporal")?.Now ?? {}, /^(instant|plain|zoned)/, clock);
+  before(Object.getPrototypeOf(performance), /^now$/, clock);
+  const { timeOrigin } = performance;
+  Object.defineProperty(performance, "timeOrigin", { get: () => (clock(), timeOrigin), configurable: true });
+  before(process.hrtime, /^bigint$/, clock);
+  before(process, /^hrtime$/, clock);
   before(Math, /^random$/, random);
   before(crypto, /^random/, random);
   before(Object.getPrototypeOf(globalThis.crypto), /random/i, random);
