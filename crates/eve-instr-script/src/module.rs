@@ -85,11 +85,16 @@ pub(crate) fn without_carrying(code: &str, filler: &str) -> String {
 impl Module {
     /// The code without what the compiler added, for a person to read.
     pub fn readable_code(&self) -> String {
-        let code = self.code.strip_suffix(EXPORT_OF_MODULE).unwrap_or(&self.code);
-        let code = without_carrying(code, "");
+        let code = without_carrying(self.before_export_of_module().unwrap_or(&self.code), "");
         let borrowed = BORROWED_FROM_COMMONJS.iter().map(|(_, declaration)| *declaration);
         let added = borrowed.chain([DECLARATION_OF_MODULE, EXPORT_OF_CONVERTER]);
         added.fold(code, |code, statement| code.replace(statement, "")).trim().to_owned()
+    }
+
+    /// The code before [`EXPORT_OF_MODULE`], if the compiler appended that.
+    pub(crate) fn before_export_of_module(&self) -> Option<&str> {
+        let compiled = self.code.strip_suffix(EXPORT_OF_CONVERTER).map(str::trim_end);
+        compiled.unwrap_or(&self.code).strip_suffix(EXPORT_OF_MODULE)
     }
 
     /// The modules that this module imports statically.
@@ -220,6 +225,15 @@ impl Target {
             Self::Module(id) => Some(id),
             _ => None,
         }
+    }
+}
+
+#[test]
+fn readable_code_has_no_added_export() {
+    let own = "module.exports = 1;";
+    let compiled = format!("{DECLARATION_OF_MODULE}{own}\n{EXPORT_OF_MODULE}");
+    for code in [format!("{compiled}\n{EXPORT_OF_CONVERTER}"), compiled] {
+        assert_eq!(Module { code, ..Module::default() }.readable_code(), own);
     }
 }
 

@@ -19,7 +19,7 @@ use serde_json::json;
 use summary::{AccessKind, Binding, MemberAccess, ModuleSummary};
 
 use super::{compile::compile, nesting};
-use crate::module::{EXPORT_OF_MODULE, Module, ModuleFormat, ModuleGraph, ModuleId, Target};
+use crate::module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target};
 
 /// The prefix of a generated specifier that holds a module's id.
 const BY_ID: &str = "pruned:";
@@ -40,7 +40,7 @@ pub(super) fn prune(
             _ => None,
         };
         // The compiler appends `EXPORT_OF_MODULE`, so the summary of the source lacks that export.
-        let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
+        let exports_module = module.before_export_of_module().is_some();
         // Keep a module that fails to load whole: code that tries an optional dependency relies on the error.
         let fails_to_load = module.broken_imports().next().is_some();
         let can_be_cut =
