@@ -83,6 +83,20 @@ impl std::fmt::Debug for Client {
     }
 }
 
+/// The parts of `url` that may be secret, in each form in which a server could quote them.
+pub fn url_secrets(url: &Url) -> Vec<String> {
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+    let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+    let mut secrets = Vec::new();
+    for written in url.password().into_iter().chain(values) {
+        secrets.extend([written.into(), percent_decode_str(written).decode_utf8_lossy().into()]);
+    }
+    secrets.extend(url.query_pairs().map(|(_, value)| value.into()));
+    let basic = basic_authentication(url);
+    secrets.extend(basic.and_then(|it| Some(it.to_str().ok()?.strip_prefix("Basic ")?.into())));
+    secrets
+}
+
 fn basic_authentication(url: &Url) -> Option<header::HeaderValue> {
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     if pair == ":" {

@@ -5,8 +5,9 @@ use std::{borrow::Cow, collections::BTreeMap};
 use eve_instr_http::{
     Bytes, HeaderMap, Method, Response, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
+    url_secrets,
 };
-use eve_instr_model::{CallOptions, Headers};
+use eve_instr_model::{CallOptions, Headers, host::Secrets};
 
 use super::error_response;
 use crate::{
@@ -108,12 +109,15 @@ impl Endpoint {
     /// Removes secrets and the server's address from a server's error text, which may quote the request.
     /// The address then appears in our error only as a full URL, which is removed before it is journaled.
     pub(super) fn redact(&self, text: &str, own: &Headers) -> String {
-        let key = self.key.as_ref().map(|key| &*key.secret);
-        let secrets = [key, self.url.password(), self.url.query()].into_iter().flatten();
-        let text = secrets
-            .chain(own.iter().map(|(_, value)| value.trim_start_matches("Bearer ")))
-            .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"));
+        let mut values = url_secrets(&self.url);
+        values.extend(self.key.as_ref().map(|key| key.secret.clone()));
+        values.extend(own.iter().map(|(_, value)| value.trim_start_matches("Bearer ").into()));
+        values.retain(|value| value.len() >= SHORTEST_SECRET);
+        let mut secrets = Secrets::default();
+        for (index, value) in values.into_iter().enumerate() {
+            secrets.insert(index.to_string(), value);
+        }
+        let text = secrets.redact(text.to_owned());
         let host = self.url.host_str().unwrap_or_default();
         let with_port = format!("{host}:{}", self.url.port_or_known_default().unwrap_or_default());
         let text =
@@ -148,6 +152,18 @@ fn secret(text: &str) -> Option<HeaderValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_redacted_whole_however_it_is_quoted() {
+        let url = "http://me:pass%40word@llm/v1?v=1&key=sk-one-and+more";
+        let key = ApiKey::new("KEY", "sk-one");
+        let endpoint = Endpoint::new(Provider::openai(true), Some(url), key).unwrap();
+        let passwords = ["pass%40word", "pass@word", "bWU6cGFzc0B3b3Jk"];
+        for secret in ["sk-one", "sk-one-and+more", "sk-one-and more"].iter().chain(&passwords) {
+            let said = endpoint.redact(&format!("1: bad {secret}"), &Headers::default());
+            assert_eq!(said, "1: bad [secret]");
+        }
+    }
 
     #[test]
     fn the_operation_is_added_to_the_base() {

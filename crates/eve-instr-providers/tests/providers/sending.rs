@@ -71,7 +71,7 @@ async fn headers_are_sent_and_never_shown() {
     client.mock.script([Script::raw(400, "no such tenant: t-secret")]);
     let prompt = with(CallOptions::default().header("X-Tenant", "t-secret"));
     let message = failure(client.stream(&prompt).await.0).message;
-    assert!(message.ends_with("no such tenant: [redacted]"), "{message}");
+    assert!(message.ends_with("no such tenant: [secret]"), "{message}");
     assert_eq!(client.mock.requests()[0].headers["x-tenant"], "t-secret");
 
     let prompt = with(CallOptions::default().header("x-tenant", "t-secret\r\nhost: other"));
