@@ -98,8 +98,9 @@ impl Prices {
     }
 
     fn own_rates(&self, model: &str) -> Option<Rates> {
-        // The gateway charges the price of the model's own provider.
-        self.own.get(model).or_else(|| self.own.get(model.strip_prefix("gateway/")?)).copied()
+        // A model costs the same by every route, unless a route has a price of its own.
+        let (provider, name) = provider_and_name(model);
+        self.own.get(model).or_else(|| self.own.get(&format!("{provider}/{name}"))).copied()
     }
 }
 

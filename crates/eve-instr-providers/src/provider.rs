@@ -148,9 +148,20 @@ impl Provider {
 /// Splits a model's `id` into its provider (empty if it has none) and the model's name. The routing
 /// markers `gateway/`, `direct/` and `-responses` are removed.
 pub fn provider_and_name(id: &str) -> (&str, &str) {
-    let id = id.strip_prefix("gateway/").or(id.strip_prefix("direct/")).unwrap_or(id);
-    let (provider, name) = id.split_once('/').unwrap_or(("", id));
-    (provider.trim_end_matches("-responses"), name)
+    let id = strip_direct(id).unwrap_or(id);
+    let (prefix, name) = id.split_once('/').unwrap_or(("", id));
+    match Provider::named(prefix, false) {
+        Some(provider) if provider.api == Api::Gateway => {
+            name.split_once('/').unwrap_or(("", name))
+        }
+        provider => (provider.map_or(prefix, |provider| provider.name), name),
+    }
+}
+
+/// The rest of `id`, if it starts with `direct/` and a known provider.
+pub(crate) fn strip_direct(id: &str) -> Option<&str> {
+    let rest = id.strip_prefix("direct/")?;
+    Provider::named(rest.split_once('/')?.0, false).and(Some(rest))
 }
 
 /// Finds the provider whose default URL in the AI SDK is `url`. Returns the id prefix that routes to

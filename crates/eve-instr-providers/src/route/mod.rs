@@ -13,7 +13,10 @@ use crate::{
     dialect::{Api, Dialect, Effort, Quirk},
     echo::Echo,
     facts, protocols,
-    provider::{ANTHROPIC, ApiKey, GATEWAY, GatewayUse, OPENAI_RESPONSES, Provider, is_fast_tier},
+    provider::{
+        ANTHROPIC, ApiKey, GATEWAY, GatewayUse, OPENAI_RESPONSES, Provider, is_fast_tier,
+        strip_direct,
+    },
     request::{checks, options::unsupported},
 };
 
@@ -59,9 +62,7 @@ impl Route {
             return Ok(Self { profile: ModelProfile::new(id), remote: None });
         }
         let has_base_url = options.base_url.is_some();
-        let direct = id.strip_prefix("direct/").filter(|id| {
-            id.split_once('/').is_some_and(|(name, _)| Provider::named(name, false).is_some())
-        });
+        let direct = strip_direct(id);
         let id = direct.unwrap_or(id);
         let (prefix, name) = id.split_once('/').unwrap_or_default();
         let gateway_key = GATEWAY.find_key(&env).filter(|_| direct.is_none());

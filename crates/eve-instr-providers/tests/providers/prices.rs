@@ -60,7 +60,7 @@ fn a_list_price_follows_the_size_the_time_and_the_options_of_a_call() {
 fn a_file_overrules_the_list_and_its_cache_rates_default_to_input() {
     let prices = "['openai/gpt-4o']\ninput = 2\ncache_read = 0.5\noutput = 10.0";
     let prices = Prices::from_toml(prices).unwrap();
-    for id in ["openai/gpt-4o", "gateway/openai/gpt-4o"] {
+    for id in ["openai/gpt-4o", "gateway/openai/gpt-4o", "openai-responses/gpt-4o"] {
         assert_eq!(rates(&prices, id, json!({}), NOON, 1), Some([2.0, 0.5, 2.0, 10.0]));
     }
     let rates = prices.rates("openai/gpt-4o", &CallOptions::default(), NOON, 1000).unwrap();
