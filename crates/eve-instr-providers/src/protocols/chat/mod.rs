@@ -38,6 +38,7 @@ fn conversation_rules(dialect: &Dialect, prompt: &Prompt) -> ConversationRules {
     let ids = if dialect.has(Quirk::MistralTurns) {
         CallIdRule::Mistral
     } else if dialect.model.starts_with("anthropic/") {
+        // Not `Quirk::Claude`: stored calls must keep their bytes, and format 1 has no quirks.
         CallIdRule::Anthropic
     } else {
         CallIdRule::Openai
