@@ -30,8 +30,6 @@ impl RecordedFact {
     pub const SKILL_LIST: &str = "eve's list of skills";
     /// Separates a source's name from its occurrence number, when the source repeats in one prompt.
     pub const REPEAT: &str = " #";
-    /// The parameter of a model's profile that holds the AI SDK's name for the client.
-    pub const PROVIDER: &str = "recorded_provider";
 }
 
 /// The agent that a recorded session ran on.

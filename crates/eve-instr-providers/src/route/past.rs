@@ -1,6 +1,6 @@
 //! Routes for resending a past call. The prompt holds users' text, so its destination is never guessed.
 
-use eve_instr_model::{ModelProfile, journal::RecordedFact};
+use eve_instr_model::ModelProfile;
 
 use super::{HttpRoute, Route, RouteError, RouteOptions};
 use crate::{
@@ -8,6 +8,9 @@ use crate::{
     echo::Echo,
     provider::{ANTHROPIC, GATEWAY, OPENAI_COMPATIBLE, OPENAI_RESPONSES, Provider},
 };
+
+/// The parameter of a recorded call's profile that holds the AI SDK's name for the client.
+const RECORDED_CLIENT: &str = "recorded_provider";
 
 /// The server that got a past call. A profile never holds an address.
 #[derive(PartialEq)]
@@ -21,6 +24,13 @@ enum PastServer {
 }
 
 impl Route {
+    /// The profile of a call that eve made, with the id that [`choose`](Self::choose) would take. `client`
+    /// is the AI SDK's name for the client, which does not say which host the client called.
+    pub fn recorded_profile(client: &str, model: &str) -> ModelProfile {
+        let id = vendor_of(client).map_or(model.into(), |vendor| format!("{vendor}/{model}"));
+        ModelProfile { id, parameters: [(RECORDED_CLIENT.into(), client.into())].into() }
+    }
+
     /// The route that a past call with `profile` took, regardless of which keys `env` has now.
     ///
     /// A call that went to a provider's hosted API goes there again, even if a base URL is given. Any
@@ -86,8 +96,13 @@ impl Route {
 
 /// The vendor and the model of a recorded call that eve did not send through the gateway.
 fn recorded_vendor(profile: &ModelProfile) -> Option<(&str, &str)> {
-    let client = profile.parameters.get(RecordedFact::PROVIDER)?.as_str()?;
-    profile.id.split_once('/').filter(|_| client.split('.').next() != Some("gateway"))
+    vendor_of(profile.parameters.get(RECORDED_CLIENT)?.as_str()?)?;
+    profile.id.split_once('/')
+}
+
+/// The vendor that the AI SDK's `client` calls, or `None` for the gateway.
+fn vendor_of(client: &str) -> Option<&str> {
+    client.split('.').next().filter(|vendor| *vendor != GATEWAY.name)
 }
 
 fn server_of(dialect: Option<&Dialect>) -> PastServer {

@@ -3,9 +3,9 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Attachment, Digest, JsonText, Message, ModelProfile, Origin, Part, ToolCall, ToolOutput,
-    ToolSpec, Usage,
-    journal::{RecordedAnswer, RecordedFact},
+    ToolSpec, Usage, journal::RecordedAnswer,
 };
+use eve_instr_runtime::providers::Route;
 use serde_json::{Value, json};
 
 use super::{
@@ -13,14 +13,8 @@ use super::{
     sources::AgentSources,
 };
 
-/// Converts a model, giving it the id that `--model` would take. `provider` is the AI SDK's name for the
-/// client, which does not say which host the client called.
 pub(super) fn model(lines::SdkModel { provider, model_id }: lines::SdkModel) -> ModelProfile {
-    let id = match provider.split('.').next() {
-        Some("gateway") | None => model_id,
-        Some(vendor) => format!("{vendor}/{model_id}"),
-    };
-    ModelProfile { id, parameters: [(RecordedFact::PROVIDER.into(), provider.into())].into() }
+    Route::recorded_profile(&provider, &model_id)
 }
 
 /// The text of a string, a system message or a list of system messages.
