@@ -7,15 +7,12 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use eve_instr_tls::{TrustedServers, client_config, read_roots};
+use eve_instr_tls::{ROOT_VARIABLES, TrustedServers, client_config, read_roots};
 use rustls::{CertificateError, pki_types::ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::Error;
-
-/// OpenSSL's and Node's environment variables for a PEM file of root certificates.
-const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
 
 /// The TLS settings that clients share.
 pub(crate) struct TlsClient {

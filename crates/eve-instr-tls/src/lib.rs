@@ -13,6 +13,9 @@ use rustls::{
     server::ParsedCertificate,
 };
 
+/// OpenSSL's and Node's environment variables for a PEM file of root certificates.
+pub const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
+
 /// The servers that a client trusts.
 #[derive(Debug)]
 pub enum TrustedServers {

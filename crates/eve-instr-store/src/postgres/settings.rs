@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
+use eve_instr_tls::ROOT_VARIABLES;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::{
     Config,
@@ -52,9 +53,8 @@ impl Settings {
             env("HOME").map(|home| PathBuf::from(home).join(".postgresql/root.crt"));
         let roots = query.roots.or_else(|| env("PGSSLROOTCERT")).map(PathBuf::from);
         let roots = roots.or(default_roots.filter(|file| file.exists()));
-        let extra_roots = env("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
-        let (mode, tls) =
-            tls::configure(mode.as_deref(), roots.as_deref(), extra_roots.as_deref())?;
+        let extra_roots = ROOT_VARIABLES.into_iter().filter_map(env);
+        let (mode, tls) = tls::configure(mode.as_deref(), roots.as_deref(), extra_roots)?;
         let over_tcp = !config.get_hostaddrs().is_empty()
             || config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
         config.ssl_mode(if over_tcp { mode } else { SslMode::Disable });

@@ -7,11 +7,11 @@ use rustls::{ClientConfig, pki_types::CertificateDer};
 use tokio_postgres::config::SslMode;
 
 /// Decides whether to encrypt and how to verify the server. As in libpq, given `roots` are checked even in
-/// modes that need no verification. `extra_roots` is a file of roots to add to the system's.
+/// modes that need no verification. `extra_roots` names files of roots to add to the system's.
 pub(super) fn configure(
     mode: Option<&str>,
     roots: Option<&Path>,
-    extra_roots: Option<&Path>,
+    extra_roots: impl Iterator<Item = String>,
 ) -> Result<(SslMode, ClientConfig), String> {
     let system = roots == Some(Path::new("system"));
     let mode = mode.unwrap_or(if system { "verify-full" } else { "prefer" });
@@ -28,7 +28,7 @@ pub(super) fn configure(
     };
     let servers = match (mode, roots.filter(|_| !system)) {
         ("verify-full", None) => {
-            TrustedServers::SystemAnd(extra_roots.map(read_roots).unwrap_or_default())
+            TrustedServers::SystemAnd(extra_roots.flat_map(read_roots).collect())
         }
         // Anyone can get a certificate from a public authority, so the host name must be checked too.
         _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
