@@ -98,6 +98,10 @@ pub(super) async fn only_unchanged_sessions_are_deleted(store: Store) -> CaseRes
     delete(&store, &session("gone")?).await?;
     same("which are gone", store.delete(&deletions).await?, vec![true, false, true])?;
     same("the log", log(&store, &session("unchanged")?).await?, vec![])?;
+    let changed = session("changed")?;
+    let misnumbered = Revision { number: 1, ..store.revision(&changed).await? };
+    let answer = store.delete(&[Deletion::Session(changed, misnumbered)]).await?;
+    same("the answer for the right key with another number", answer, vec![false])?;
 
     push_indexed(&store, &session("unchanged")?, 3, update(TurnStatus::Idle, "v")).await?;
     let of_caller = IndexQuery { caller: Some("u".into()), ..everything() };

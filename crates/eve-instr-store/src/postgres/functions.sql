@@ -3,8 +3,10 @@
 --
 -- Each takes many calls at once, as arrays, and its last column is the ordinal of the call that a
 -- row answers. Calls come sorted by session, so that two workers lock rows in the same order.
+--
+-- Only a migration installs them, so a change after a release needs a new format.
 
-CREATE FUNCTION eve_instr_revisions(tenants bytea[], names bytea[])
+CREATE OR REPLACE FUNCTION eve_instr_revisions(tenants bytea[], names bytea[])
 RETURNS TABLE (head_number bigint, head_key bytea, call bigint) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     FOR i IN 1..cardinality(names) LOOP
@@ -14,7 +16,7 @@ BEGIN
 END $$;
 
 -- A commit's splices, each a row with a start, come before the commit.
-CREATE FUNCTION eve_instr_read(tenants bytea[], names bytea[], firsts bigint[], ends bigint[])
+CREATE OR REPLACE FUNCTION eve_instr_read(tenants bytea[], names bytea[], firsts bigint[], ends bigint[])
 RETURNS TABLE (of_number bigint, of_key bytea, bytes bytea, at_start bigint, call bigint)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -41,7 +43,7 @@ END $$;
 
 -- Callers take turns, so that of two who drop a text's last uses the second sees both gone. A writer
 -- holds a text's row while it adds a use, so that row is passed over, or the second look sees the use.
-CREATE FUNCTION eve_instr_drop_unused_texts(candidates bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION eve_instr_drop_unused_texts(candidates bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     candidate bigint;
 BEGIN
@@ -59,7 +61,7 @@ END $$;
 
 -- The arrays up to `titles` have an element for each append, and the others for each row that
 -- belongs to one. Answers the appends that it wrote.
-CREATE FUNCTION eve_instr_append(
+CREATE OR REPLACE FUNCTION eve_instr_append(
     tenants bytea[], names bytea[], leases bytea[], old_numbers bigint[], old_keys bytea[],
     new_numbers bigint[], new_keys bytea[], first_times bigint[], last_times bigint[],
     standings bigint[], turn_counts bigint[], last_callers bytea[], titles bytea[],
@@ -70,6 +72,7 @@ DECLARE
     session_id bigint;
     part record;
     text_id bigint;
+    is_whole boolean;
     replaced bigint[] := '{}';
     spliced bigint[] := '{}';
 BEGIN
@@ -129,11 +132,14 @@ BEGIN
             )
             SELECT replaced || array_agg(text) INTO replaced FROM gone;
         WHEN 'splice' THEN
-            SELECT id INTO text_id FROM eve_instr_texts WHERE digest = part.key
-            LIMIT 1 FOR KEY SHARE SKIP LOCKED;
+            SELECT id, content = part.content INTO text_id, is_whole
+            FROM eve_instr_texts WHERE digest = part.key LIMIT 1 FOR KEY SHARE SKIP LOCKED;
             IF NOT FOUND THEN
                 INSERT INTO eve_instr_texts (digest, content) VALUES (part.key, part.content)
                 RETURNING id INTO text_id;
+            ELSIF NOT is_whole THEN
+                -- Repair the copy, or every new session that shares it would be corrupt.
+                UPDATE eve_instr_texts SET content = part.content WHERE id = text_id;
             END IF;
             INSERT INTO eve_instr_splices VALUES (session_id, part.number, part.start, text_id);
             spliced := spliced || text_id;
@@ -146,16 +152,15 @@ BEGIN
     END IF;
 END $$;
 
--- Deletes each session, unless a key is given and its last commit has another. Answers for those
--- that were there.
-CREATE FUNCTION eve_instr_delete(tenants bytea[], names bytea[], keys bytea[])
+-- Deletes each session that is still at the given revision. Answers for those that were there.
+CREATE OR REPLACE FUNCTION eve_instr_delete(tenants bytea[], names bytea[], numbers bigint[], keys bytea[])
 RETURNS TABLE (is_gone boolean, call bigint) LANGUAGE plpgsql AS $$
 DECLARE
     session_id bigint;
     used bigint[];
 BEGIN
     FOR i IN 1..cardinality(names) LOOP
-        SELECT id, key = coalesce(keys[i], key), i INTO session_id, is_gone, call
+        SELECT id, number = numbers[i] AND key = keys[i], i INTO session_id, is_gone, call
         FROM eve_instr_sessions WHERE tenant = tenants[i] AND name = names[i] FOR UPDATE;
         CONTINUE WHEN NOT FOUND;
         IF is_gone THEN
@@ -167,15 +172,20 @@ BEGIN
     PERFORM eve_instr_drop_unused_texts(used);
 END $$;
 
+-- When a lease that is taken or renewed now expires.
+CREATE OR REPLACE FUNCTION eve_instr_lease_end() RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT now() + interval '10 s'
+$$;
+
 -- Leases do not wait for the disk. The turn's first commit makes its lease durable, and a release
 -- that a crash loses only delays the next turn. Answers the leases that it took.
-CREATE FUNCTION eve_instr_take(tenants bytea[], names bytea[], tokens bytea[])
+CREATE OR REPLACE FUNCTION eve_instr_take(tenants bytea[], names bytea[], tokens bytea[])
 RETURNS TABLE (call bigint) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'off', true);
     FOR i IN 1..cardinality(names) LOOP
         INSERT INTO eve_instr_leases AS lease
-        VALUES (tenants[i], names[i], tokens[i], now() + interval '10 s')
+        VALUES (tenants[i], names[i], tokens[i], eve_instr_lease_end())
         ON CONFLICT (tenant, name) DO UPDATE SET
             holder = tokens[i], expires = excluded.expires,
             next_holder = nullif(lease.next_holder, tokens[i])
@@ -188,7 +198,7 @@ BEGIN
 END $$;
 
 -- Frees each lease, or passes it on to the waiter that is next in line.
-CREATE FUNCTION eve_instr_release(tenants bytea[], names bytea[], tokens bytea[])
+CREATE OR REPLACE FUNCTION eve_instr_release(tenants bytea[], names bytea[], tokens bytea[])
 RETURNS TABLE (call bigint) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'off', true);

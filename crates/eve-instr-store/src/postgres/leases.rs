@@ -41,7 +41,7 @@ const LEAVE_QUEUE: &str = "
 /// the same order as `eve_instr_take` and `eve_instr_release`, to avoid deadlocks.
 const RENEW: &str = "
     WITH renewed AS (
-        UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE (tenant, name) IN (
+        UPDATE eve_instr_leases SET expires = eve_instr_lease_end() WHERE (tenant, name) IN (
             SELECT tenant, name FROM eve_instr_leases WHERE holder = ANY ($1)
             ORDER BY tenant, name FOR UPDATE
         )

@@ -70,7 +70,7 @@ impl PostgresStore {
             revisions: Batcher::new(&database, "SELECT * FROM eve_instr_revisions($1, $2)"),
             reads: Batcher::new(&database, "SELECT * FROM eve_instr_read($1, $2, $3, $4)"),
             appends: Batcher::new(&database, appends::APPEND),
-            deletes: Batcher::new(&database, "SELECT * FROM eve_instr_delete($1, $2, $3)"),
+            deletes: Batcher::new(&database, "SELECT * FROM eve_instr_delete($1, $2, $3, $4)"),
             database,
         })
     }
@@ -98,10 +98,8 @@ impl PostgresStore {
     async fn delete_one(&self, deletion: &Deletion) -> Result<bool, StoreError> {
         match deletion {
             Deletion::Session(key, expected) => {
-                let rows = self
-                    .deletes
-                    .call(SqlFunctionCall::new(key, params![&expected.key.0[..]]))
-                    .await?;
+                let revision = params![column_number(expected.number), &expected.key.0[..]];
+                let rows = self.deletes.call(SqlFunctionCall::new(key, revision)).await?;
                 let is_gone = rows.first().map_or(Ok(true), |row| row.try_get(0));
                 is_gone.map_err(|why| self.database.failed(why.into()))
             }
@@ -196,7 +194,7 @@ impl HistoryStore for PostgresStore {
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
-        let numbers = params![column_number(numbers.start.max(1)), column_number(numbers.end)];
+        let numbers = params![column_number(numbers.start), column_number(numbers.end)];
         let rows = self.reads.call(SqlFunctionCall::new(key, numbers)).await?;
         records_in(&rows).map_err(|why| self.database.failed(why))
     }

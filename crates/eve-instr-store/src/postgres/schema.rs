@@ -15,9 +15,9 @@ const MIGRATION: &str = concat!(
     PERFORM pg_advisory_xact_lock(hashtext('eve_instr_format'));
     IF (SELECT max(version) FROM eve_instr_format) = 1 THEN\n",
     include_str!("format_2.sql"),
-    include_str!("functions.sql"),
     "END IF; IF (SELECT max(version) FROM eve_instr_format) = 2 THEN\n",
     include_str!("format_3.sql"),
+    include_str!("functions.sql"),
     "END IF; END $migration$"
 );
 

@@ -247,3 +247,19 @@ async fn an_import_that_is_under_way_holds_up_no_session_with_its_text() {
     import.await.unwrap().unwrap();
     assert_eq!(texts(&*store, &key("0")).await, ["one two!"]);
 }
+
+#[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
+async fn a_damaged_shared_text_is_repaired_by_its_next_use() {
+    let schema = Schema::new();
+    let store = schema.connect().await;
+    for name in ["old", "new"] {
+        run_sql(&schema.url, "UPDATE eve_instr_texts SET content = 'bad'");
+        let mut append = Append::new(&key(name), Revision::NONE, commit("one two!"));
+        append.commits[0].shared_in_entries = vec![0..3, 4..7];
+        store.append(append.into()).await.unwrap();
+    }
+    for name in ["old", "new"] {
+        assert_eq!(texts(&store, &key(name)).await, ["one two!"]);
+    }
+}
