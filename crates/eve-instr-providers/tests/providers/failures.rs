@@ -142,6 +142,29 @@ async fn silence_is_a_failure() {
 }
 
 #[tokio::test]
+async fn deltas_of_an_unknown_block_are_not_silence() {
+    let event = |kind, field: &str| json!({ "type": kind, "index": 0, field: { "type": "new" } });
+    let mut events = vec![event("content_block_start", "content_block")];
+    events.extend(vec![event("content_block_delta", "delta"); 9000]);
+    let (stall_timeout, call_timeout) = (Duration::from_millis(500), Some(Duration::from_secs(1)));
+    let options = RouteOptions { retries: 0, stall_timeout, call_timeout, ..Default::default() };
+    let client = Client::with(Api::Messages, MockModel::builder(), options);
+    let script = Script::events(events).paced(Duration::from_millis(10));
+    let failure = failure(client.hello([script]).await);
+    assert!(failure.message.ends_with("limit of 1s"), "{failure}");
+}
+
+#[tokio::test]
+async fn the_opening_arguments_of_calls_count_towards_the_size_of_a_reply() {
+    let item = json!({ "type": "function_call", "arguments": "x".repeat(REPLY_BYTES / 4) });
+    let call = ["added", "done"]
+        .map(|stage| json!({ "type": format!("response.output_item.{stage}"), "item": item }));
+    let mut events: Vec<_> = call.iter().cycle().take(8).cloned().collect();
+    events.push(json!({ "type": "response.completed" }));
+    assert!(Client::once(Api::Responses).hello([Script::events(events)]).await.is_err());
+}
+
+#[tokio::test]
 async fn keep_alives_are_silence_and_a_call_has_a_limit_of_its_own() {
     let (pace, limit) = (Duration::from_millis(10), Duration::from_millis(200));
     let pings = Script::events(vec![json!({ "type": "ping", "choices": [{ "delta": {} }] }); 9000]);

@@ -82,6 +82,17 @@ async fn compatible_servers_may_omit_ids_indexes_usage_and_the_last_event() {
 }
 
 #[tokio::test]
+async fn messages_that_come_with_no_deltas_are_paragraphs() {
+    let done = |text| {
+        let item = json!({ "type": "message", "content": [{ "text": text }] });
+        json!({ "type": "response.output_item.done", "item": item })
+    };
+    let events = [done("One."), done("Two."), json!({ "type": "response.completed" })];
+    let answer = Client::once(Api::Responses).hello([Script::events(events)]).await.unwrap();
+    assert_eq!(reply(answer.parts).text(), "One.\n\nTwo.");
+}
+
+#[tokio::test]
 async fn calls_with_no_ids_and_one_index_stay_apart() {
     let whole = |arguments| {
         let function = json!({ "name": "look", "arguments": arguments });

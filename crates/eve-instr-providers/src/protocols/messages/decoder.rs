@@ -209,7 +209,10 @@ impl MessagesDecoder {
                 Some(Block::Thinking { signature: field, .. }),
                 Delta::Signature { signature: more },
             ) => reply.append(field, &more),
-            (Some(Block::Other), _) | (_, Delta::Other) => Ok(()),
+            (Some(Block::Other), _) | (_, Delta::Other) => {
+                reply.note_progress(PART_BYTES);
+                Ok(())
+            }
             _ => Err(AttemptError::bad_reply("the server added to a block that it had not begun")),
         }
     }

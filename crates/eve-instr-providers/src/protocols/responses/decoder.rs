@@ -99,6 +99,7 @@ impl Decoder for ResponsesDecoder {
                 "output_item.added",
                 Some(OutputItem::FunctionCall { call_id: id, name, arguments }),
             ) => {
+                reply.count(arguments.len())?;
                 self.open_call = Some(ToolCall { id, name, arguments });
             }
             ("output_item.done", Some(item)) => self.add(item, reply)?,
@@ -145,7 +146,7 @@ impl ResponsesDecoder {
                 if self.text.is_empty() {
                     for part in &content {
                         let text = part["text"].as_str().or(part["refusal"].as_str());
-                        reply.stream_text(&mut self.text, text.unwrap_or_default())?;
+                        self.stream_text(text.unwrap_or_default(), reply)?;
                     }
                 }
                 if let Some(phase) = phase {
