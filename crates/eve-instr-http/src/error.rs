@@ -55,6 +55,11 @@ impl Error {
         Self::new(&error, true)
     }
 
+    /// The URL or its host cannot be used, so no retry can succeed.
+    pub(crate) fn bad_address(error: impl StdError + 'static) -> Self {
+        Self { is_transient: false, ..Self::connecting(error) }
+    }
+
     pub(crate) fn of_request(error: legacy::Error) -> Self {
         Self::new(&error, error.is_connect())
     }

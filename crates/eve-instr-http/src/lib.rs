@@ -60,7 +60,7 @@ impl Client {
         body: Bytes,
     ) -> Result<Response, Error> {
         let target = &url[url::Position::BeforeHost..url::Position::AfterQuery];
-        let uri = format!("{}://{target}", url.scheme()).parse().map_err(Error::connecting)?;
+        let uri = format!("{}://{target}", url.scheme()).parse().map_err(Error::bad_address)?;
         if let Some(credentials) = basic_authentication(url) {
             headers.entry(header::AUTHORIZATION).or_insert(credentials);
         }

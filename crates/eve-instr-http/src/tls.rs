@@ -40,7 +40,7 @@ impl TlsClient {
         host: &str,
         stream: Stream,
     ) -> Result<TlsStream<Stream>, Error> {
-        let name = ServerName::try_from(host.to_owned()).map_err(Error::connecting)?;
+        let name = ServerName::try_from(host.to_owned()).map_err(Error::bad_address)?;
         let connector = self.connector().map_err(|error| {
             self.untrusted(&format!("no root certificates can be used ({error})"))
         })?;

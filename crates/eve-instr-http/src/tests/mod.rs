@@ -1,5 +1,5 @@
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Cursor, Write},
     net::TcpListener,
     thread::{self, JoinHandle},
 };
@@ -81,4 +81,13 @@ async fn a_proxy_that_cannot_be_used_is_named_with_its_variable() {
         let (text, variable) = (error.to_string(), format!("{}_PROXY", scheme.to_uppercase()));
         assert!(text.contains(problem) && text.contains(&variable), "{text}");
     }
+}
+
+#[tokio::test]
+async fn an_address_that_cannot_be_used_is_not_transient() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let too_long = format!("http://{}/{}", server.local_addr().unwrap(), "a".repeat(70_000));
+    assert!(!get(&Client::direct(), &too_long).await.unwrap_err().is_transient());
+    let handshake = TlsClient::new([]).connect("a..b", Cursor::new(Vec::new())).await;
+    assert!(!handshake.unwrap_err().is_transient());
 }
