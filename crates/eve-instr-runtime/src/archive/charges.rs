@@ -4,7 +4,10 @@ use eve_instr_model::{Timestamp, Usage, journal::Entry};
 use eve_instr_store::{CommitKey, Revision};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Session, rules::folds::ImpliedFact};
+use crate::{
+    Error, Session,
+    rules::folds::{ImpliedFact, usage_in},
+};
 
 /// Tokens that a provider counted for one call, or for its attempts that were retried.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +64,8 @@ impl Session {
         while let Some(commit) = reader.next().await? {
             let Revision { number, key: CommitKey(key) } = commit.revision;
             for (index, (entry, implied)) in commit.annotated().enumerate() {
-                if let (Some(usage), Some(call)) = (next.apply(entry, implied), &next.call) {
+                next.follow(entry, implied);
+                if let (Some(usage), Some(call)) = (usage_in(entry), &next.call) {
                     charges.push(Charge {
                         id: format!("{}-{index}", hex::encode(key)),
                         at: call.at,
@@ -79,8 +83,8 @@ impl Session {
 }
 
 impl ChargeCursor {
-    /// Returns the usage that `entry` records, if any.
-    fn apply(&mut self, entry: &Entry, implied: ImpliedFact<'_>) -> Option<Usage> {
+    /// Keeps track of the latest call and its model.
+    fn follow(&mut self, entry: &Entry, implied: ImpliedFact<'_>) {
         match entry {
             Entry::Model(model) => self.model.clone_from(&model.id),
             Entry::Call { at, summary, .. } => {
@@ -88,10 +92,7 @@ impl ChargeCursor {
                 let is_own = !matches!(implied, ImpliedFact::CopiedCall);
                 self.call = is_own.then_some(LatestCall { at: *at, summarizer });
             }
-            Entry::Replied { usage, .. } | Entry::Summarized(usage) => return *usage,
-            Entry::Wasted(usage) => return Some(*usage),
             _ => {}
         }
-        None
     }
 }

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     CallStatus, OpenCall, TurnState,
     choices::{DynamicChoices, SessionTools},
+    folds::usage_in,
     tracking::ContextTracking,
     values, view,
     window::TokenGauge,
@@ -210,6 +211,7 @@ impl State {
 
     /// Folds `entry` into the state. Never fails: an invalid entry, which no release writes, changes nothing.
     pub(crate) fn apply(&mut self, entry: &Entry) {
+        view::add_usage(&mut self.view, usage_in(entry));
         match entry {
             Entry::Deployed(deployment) => {
                 self.deployment = Some(*deployment);
@@ -321,8 +323,7 @@ impl State {
                 }
             }
             Entry::Captured => self.owes_capture = false,
-            Entry::Summarized(usage) => view::add_usage(&mut self.view, *usage),
-            Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
+            Entry::Summarized(_) | Entry::Wasted(_) => {}
             Entry::Recorded(RecordedFact::Session(agent)) => {
                 self.recorded = Some(agent.clone().into())
             }
@@ -382,7 +383,6 @@ impl State {
             turn.note_reply(message, truncated, &self.deferred_tools, self.values.clone());
             view::add_calls(&mut self.view, &turn.calls);
         }
-        view::add_usage(&mut self.view, usage);
     }
 
     fn advance_tool(&mut self, id: &str, progress: &ToolProgress) {

@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, RecordedFact, SummaryCall},
 };
 
-use super::{ImpliedFact, bookkeeping, cache_break};
+use super::{ImpliedFact, bookkeeping, cache_break, usage_in};
 use crate::{
     BreakCause, CallReport, PastCall,
     rules::{
@@ -46,6 +46,13 @@ impl CallRebuilder {
         implied: ImpliedFact<'_>,
     ) -> Option<RebuiltCall> {
         self.change = history_change(self.change.take(), entry);
+        if let Some(usage) = usage_in(entry) {
+            let is_retry =
+                matches!(entry, Entry::Wasted(_)) && implied != ImpliedFact::UsageOfFailedCall;
+            self.amend(|call| {
+                if is_retry { call.retried = Some(usage) } else { call.usage = Some(usage) }
+            });
+        }
         match entry {
             Entry::Call { at, prompt, reply_limit, window, summary } => {
                 let mut given = match summary {
@@ -80,14 +87,7 @@ impl CallRebuilder {
                 }
                 return self.unsettled.replace(RebuiltCall { report, given, digest: *prompt });
             }
-            Entry::Replied { message, usage, .. } => {
-                self.amend(|call| (call.reply, call.usage) = (Some(message.clone()), *usage));
-            }
-            Entry::Summarized(usage) => self.amend(|call| call.usage = *usage),
-            Entry::Wasted(usage) => self.amend(|call| match implied {
-                ImpliedFact::UsageOfFailedCall => call.usage = Some(*usage),
-                _ => call.retried = Some(*usage),
-            }),
+            Entry::Replied { message, .. } => self.amend(|call| call.reply = Some(message.clone())),
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
             Entry::Compacted { summary, .. } => {
                 self.amend(|call| call.reply = Some(summary.clone()));
@@ -102,6 +102,8 @@ impl CallRebuilder {
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
+            | Entry::Summarized(_)
+            | Entry::Wasted(_)
             | Entry::Cleared { .. }
             | Entry::Shortened(_)
             | Entry::Restored

@@ -8,6 +8,7 @@ mod calls;
 mod conversation;
 mod prompt_diff;
 mod turn_ends;
+mod usage;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,7 @@ pub(crate) use calls::{CallRebuilder, RebuiltCall, history_change, ordinary_call
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
+pub(crate) use usage::usage_in;
 
 /// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so
 /// that no fold looks at an entry's neighbours.
