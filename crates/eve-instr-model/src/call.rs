@@ -30,33 +30,51 @@ impl ModelProfile {
 }
 
 /// Tokens as the provider counted them, with the same meaning for every provider.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Usage {
     /// The tokens of the whole prompt, cached or not.
     pub input: u64,
     /// The tokens of the reply.
     pub output: u64,
     /// The prompt tokens that were read from the provider's cache, if reported.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_read: Option<u64>,
     /// The prompt tokens that were written to the provider's cache, if reported.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<u64>,
 }
 
 impl Usage {
     /// These counts, with `input` raised to at least the cached tokens, which some servers leave out of it.
+    /// Usage is made consistent as it comes from a model or is deserialized, so readers need not call this.
     pub fn consistent(self) -> Self {
-        let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
-        Self { input: self.input.max(cached), ..self }
+        Self { input: self.input.max(self.cached()), ..self }
+    }
+
+    /// The prompt tokens that were read from the cache or written to it.
+    pub fn cached(self) -> u64 {
+        self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0))
     }
 }
 
-/// Makes the added counts [`consistent`](Usage::consistent) first, because a total can no longer show which
-/// calls left cached tokens out of `input`.
+/// Makes the counts [`consistent`](Usage::consistent), since older journals hold them as a server gave them.
+impl<'de> Deserialize<'de> for Usage {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(remote = "Usage")]
+        struct Stored {
+            input: u64,
+            output: u64,
+            cache_read: Option<u64>,
+            cache_write: Option<u64>,
+        }
+
+        Stored::deserialize(deserializer).map(Self::consistent)
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
-        let more = more.consistent();
         let sum = |left: Option<u64>, right: Option<u64>| match (left, right) {
             (Some(left), Some(right)) => Some(left.saturating_add(right)),
             _ => left.or(right),

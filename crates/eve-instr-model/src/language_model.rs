@@ -50,6 +50,13 @@ impl Reply {
     pub fn text(text: impl AsRef<str>) -> Self {
         Self { parts: vec![Part::Text(text.as_ref().into())], ..Self::default() }
     }
+
+    /// This reply, with its counts made [`Usage::consistent`].
+    pub fn consistent(self) -> Self {
+        let [usage, retry_usage] =
+            [self.usage, self.retry_usage].map(|it| it.map(Usage::consistent));
+        Self { usage, retry_usage, ..self }
+    }
 }
 
 /// A failed model call, with the details that a service needs to report the failure to its own caller.

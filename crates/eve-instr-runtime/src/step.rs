@@ -49,6 +49,7 @@ impl ModelStep {
 
     /// Records the model's reply.
     pub async fn reply(self, reply: Reply) -> Result<Step, Error> {
+        let reply = reply.consistent();
         spans::record_answer(&self.span, Ok(&reply));
         self.into_turn().in_span(|turn| turn.record_reply(Origin::Model, reply)).await
     }
@@ -62,7 +63,8 @@ impl ModelStep {
     /// Records that the model call failed. If a different prompt could succeed, as after a context overflow,
     /// the turn continues with that prompt. Otherwise the turn ends and the error is returned. If you have
     /// shown any text from the failed call, retract it before the next step.
-    pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
+    pub async fn fail(self, mut error: ModelError) -> Result<Step, Error> {
+        error.usage = error.usage.map(|usage| usage.consistent());
         self.fail_after(error, false).await
     }
 

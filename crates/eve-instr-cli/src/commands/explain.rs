@@ -165,11 +165,10 @@ pub(super) async fn one_call(
              it or what preceded it had changed."
         );
     }
-    let tokens = call.usage.map_or(call.estimated_tokens, |usage| usage.input);
     let report = [
         prompt.render(),
         prompt::reply(call),
-        ui::window::render(&sources, tokens, window),
+        ui::window::render(&sources, call.input_tokens(), window),
         ui::paragraph(&footer),
         breaks(std::slice::from_ref(priced)),
         failures(std::slice::from_ref(priced)),
@@ -264,11 +263,11 @@ fn overview(calls: &[PricedCall]) -> String {
         ];
         let causes = call.breaks.iter().map(|cache_break| cache_break.cause.to_string());
         let remarks: Vec<_> = kind.into_iter().flatten().map(String::from).chain(causes).collect();
-        let counted = call.usage.map(|usage| usage.input.to_string());
+        let about = if call.usage.is_none() { "~" } else { "" };
         [
             call.number.to_string(),
             call.turn.to_string(),
-            counted.unwrap_or_else(|| format!("~{}", call.estimated_tokens)),
+            format!("{about}{}", call.input_tokens()),
             call.usage
                 .and_then(|usage| usage.cache_read)
                 .map_or("-".into(), |read| read.to_string()),

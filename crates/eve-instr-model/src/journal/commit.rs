@@ -105,6 +105,19 @@ mod tests {
     }
 
     #[test]
+    fn stored_usage_is_made_consistent() {
+        let wasted = |input| {
+            vec![Entry::Wasted(crate::Usage {
+                input,
+                output: 1,
+                cache_read: Some(5000),
+                cache_write: None,
+            })]
+        };
+        assert_eq!(decode(&encode(&wasted(10), None, ID), ID).unwrap().entries, wasted(5000));
+    }
+
+    #[test]
     fn a_newer_format_is_named_whatever_its_shape() {
         assert_eq!(decode(br#"{"format":4,"facts":{}}"#, ID), Err(DecodeError::Newer(4)));
     }

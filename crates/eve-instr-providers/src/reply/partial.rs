@@ -79,7 +79,7 @@ impl<'a> PartialReply<'a> {
     pub(crate) fn total_usage(&self) -> Option<Usage> {
         let Reply { usage, retry_usage, .. } = self.received;
         let mut total = retry_usage.unwrap_or_default();
-        total += usage.unwrap_or_default();
+        total += usage.unwrap_or_default().consistent();
         usage.or(retry_usage).and(Some(total))
     }
 

@@ -136,8 +136,7 @@ pub(super) fn rounded(usd: f64) -> f64 {
 
 /// The rates at which a past call was billed. Each of its attempts sent the same prompt.
 pub(super) fn rates_of(prices: &Prices, report: &CallReport, given: &PastCall) -> Option<Rates> {
-    let input = report.usage.map_or(report.estimated_tokens, |usage| usage.input);
-    prices.rates(&report.model, &given.prompt.options, report.at, input)
+    prices.rates(&report.model, &given.prompt.options, report.at, report.input_tokens())
 }
 
 /// Formats dollars with two decimals, or with four below $1.

@@ -122,14 +122,12 @@ impl Ledger {
         let rates = amount::rates_of(&self.prices, report, given);
         let priced = |usage| PricedTokens::priced(usage, rates);
         let whole = PricedTokens::of_attempts(report, rates);
-        let broken = report.usage.map(Usage::consistent).filter(|_| !report.breaks.is_empty()).map(
-            |usage| {
-                let (estimate, counted) = so_far.previous;
-                let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
-                let previous_input = counted.unwrap_or((estimate as f64 * scale) as u64);
-                PrefixBreak { report, prompt: &given.prompt, usage, previous_input }
-            },
-        );
+        let broken = report.usage.filter(|_| !report.breaks.is_empty()).map(|usage| {
+            let (estimate, counted) = so_far.previous;
+            let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
+            let previous_input = counted.unwrap_or((estimate as f64 * scale) as u64);
+            PrefixBreak { report, prompt: &given.prompt, usage, previous_input }
+        });
 
         let sums = &mut *self.sums.lock();
         for (index, by) in self.splits.iter().enumerate() {
@@ -156,7 +154,7 @@ impl Ledger {
                 }
                 (CostBy::Cause, Some(broken)) => {
                     let [again, mut rest] = broken.split().map(priced);
-                    rest += report.retried.map(Usage::consistent).map(priced).unwrap_or_default();
+                    rest += report.retried.map(priced).unwrap_or_default();
                     add(Some(broken.causes()), again);
                     add(Some(NO_BREAK.into()), rest);
                 }

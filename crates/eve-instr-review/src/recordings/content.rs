@@ -53,12 +53,15 @@ pub(super) fn answer(answer: lines::AnswerLine) -> RecordedAnswer {
     if let Some(reason) = error {
         return RecordedAnswer::Failure(reason);
     }
-    let usage = usage.input_tokens.map(|input| Usage {
-        input,
-        output: usage.output_tokens.unwrap_or_default(),
-        cache_read: usage.input_token_details.cache_read_tokens,
-        cache_write: usage.input_token_details.cache_write_tokens,
-    });
+    let usage = usage
+        .input_tokens
+        .map(|input| Usage {
+            input,
+            output: usage.output_tokens.unwrap_or_default(),
+            cache_read: usage.input_token_details.cache_read_tokens,
+            cache_write: usage.input_token_details.cache_write_tokens,
+        })
+        .map(Usage::consistent);
     let truncated = finish_reason.as_deref() == Some("length");
     RecordedAnswer::Reply { message: reply(content), usage, truncated }
 }

@@ -95,6 +95,7 @@ impl Replay {
             let call = &mut self.calls[call];
             let usage = match answer {
                 Ok(reply) => {
+                    let reply = reply.consistent();
                     let mut usage =
                         reply.usage.unwrap_or_else(|| call.expected_usage(call.prompt(is_edited)));
                     usage += reply.retry_usage.unwrap_or_default();
@@ -107,7 +108,7 @@ impl Replay {
                 }
                 Err(error) => {
                     call.failures.push(error.message);
-                    error.usage.unwrap_or_default()
+                    error.usage.unwrap_or_default().consistent()
                 }
             };
             call.effect =
@@ -163,13 +164,14 @@ impl CallComparison {
 
     /// The provider's count for the stored call, with an estimate for what `prompt` changes.
     fn expected_usage(&self, prompt: &Prompt) -> Usage {
-        let estimated = self.prompts.report.estimated_tokens;
-        let counted = self.prompts.report.usage.unwrap_or_else(|| Usage {
-            input: estimated,
-            output: estimate_tokens(&self.stored.to_string()),
-            ..Usage::default()
-        });
-        let input = counted.input.saturating_add(prompt.tokens()).saturating_sub(estimated);
-        Usage { input, output: counted.output, ..Usage::default() }
+        let report = &self.prompts.report;
+        let input = report
+            .input_tokens()
+            .saturating_add(prompt.tokens())
+            .saturating_sub(report.estimated_tokens);
+        let output = report
+            .usage
+            .map_or_else(|| estimate_tokens(&self.stored.to_string()), |usage| usage.output);
+        Usage { input, output, ..Usage::default() }
     }
 }

@@ -58,9 +58,14 @@ pub struct CallReport {
 }
 
 impl CallReport {
-    /// The counts of the call and of its retried attempts, each made [`Usage::consistent`].
+    /// The counts of the call and of its retried attempts.
     pub fn attempts(&self) -> impl Iterator<Item = Usage> {
-        self.usage.into_iter().chain(self.retried).map(Usage::consistent)
+        self.usage.into_iter().chain(self.retried)
+    }
+
+    /// The prompt's size in tokens: the provider's count, or the estimate if there is none.
+    pub fn input_tokens(&self) -> u64 {
+        self.usage.map_or(self.estimated_tokens, |usage| usage.input)
     }
 }
 

@@ -375,7 +375,7 @@ impl State {
     }
 
     fn add_reply(&mut self, message: &Message, usage: Option<Usage>, truncated: bool) {
-        self.gauge.note_reply(&self.prompt, usage.map(|usage| usage.input));
+        self.gauge.note_reply(&self.prompt, usage);
         self.replies += 1;
         self.prompt.messages.push(message.clone());
         self.seen = self.history().len();

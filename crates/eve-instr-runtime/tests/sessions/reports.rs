@@ -37,6 +37,8 @@ async fn totals_cover_cached_tokens_that_a_server_counted_apart() {
     session.send("one").await.unwrap();
     let totals = Totals::of(&session.explain().await.unwrap());
     assert_eq!((totals.usage.input, totals.uncached()), (90, 30));
+    assert_eq!(session.explain().await.unwrap()[0].input_tokens(), 90);
+    assert_eq!(session.charges(&mut Default::default()).await.unwrap()[0].usage.input, 90);
 }
 
 #[tokio::test]

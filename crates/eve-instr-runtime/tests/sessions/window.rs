@@ -275,6 +275,19 @@ async fn a_refusal_that_makes_no_sense_teaches_nothing() {
 }
 
 #[tokio::test]
+async fn a_cache_that_is_counted_apart_is_not_taken_for_dropped_input() {
+    let model = Model::new(|prompt| {
+        let input = prompt.tokens() % 2048;
+        let usage = Usage { input, cache_read: Some(prompt.tokens() - input), ..Usage::default() };
+        Ok(Reply { usage: Some(usage), ..Reply::text("ok") })
+    });
+    let session = session(in_memory(Agent::builder()).model(model));
+    for _ in 0..30 {
+        assert_eq!(warnings(&session, &words(400)).await, []);
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_drops_input_in_silence_is_noticed() {
     let counted = |prompt: &Prompt| prompt.tokens() * 5 / 4;
     let model = Model::new(move |prompt| {

@@ -1,6 +1,6 @@
 //! Measuring a prompt's size: our estimate, corrected by the provider's counts when they are plausible.
 
-use eve_instr_model::Prompt;
+use eve_instr_model::{Prompt, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::scale;
@@ -45,11 +45,12 @@ struct TokenPlateau {
 
 impl TokenGauge {
     /// Records that `prompt` was answered, with the provider's count of its tokens if there is one.
-    pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, counted: Option<u64>) {
+    pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, usage: Option<Usage>) {
         let estimated = prompt.tokens();
-        // Servers that do not count report zero.
-        if let Some(counted) = counted.filter(|counted| *counted > 0) {
-            self.note_count(counted, estimated, estimated - prompt.messages.opaque_tokens());
+        // Servers that do not count report zero. A count that is all cached tokens may have been raised to
+        // them, and would stay flat while the prompt grows.
+        if let Some(usage) = usage.filter(|usage| usage.input > usage.cached()) {
+            self.note_count(usage.input, estimated, estimated - prompt.messages.opaque_tokens());
         }
         self.largest_accepted = self.largest_accepted.max(self.size(estimated));
     }
