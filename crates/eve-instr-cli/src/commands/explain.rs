@@ -222,9 +222,9 @@ async fn one_turn(
 }
 
 fn totals(priced: &[PricedCall]) -> String {
-    let totals = Totals::of(priced.iter().map(|call| &call.report));
+    let mut totals = Totals::default();
     let (mut spent, mut unpriced) = (PricedTokens::default(), BTreeSet::new());
-    for PricedCall { report, amount, .. } in priced.iter().filter(|call| !call.report.is_copy) {
+    for PricedCall { report, amount, .. } in priced.iter().filter(|call| totals.add(&call.report)) {
         spent += *amount;
         unpriced.extend((amount.unpriced_tokens > 0).then_some(report.model.as_str()));
     }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use eve_instr_model::{TenantId, Timestamp, Usage};
-use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices};
+use eve_instr_runtime::{CallReport, Error, PastCall, Session, Totals, providers::Prices};
 use parking_lot::Mutex;
 
 pub use self::{
@@ -40,6 +40,7 @@ type RowId = (usize, Option<TenantId>, Option<String>);
 struct LedgerTotals {
     /// The bill's totals and counts. `Ledger::finish` fills in the other fields.
     bill: Bill,
+    calls: Totals,
     /// Each row's earliest time, and its sum.
     rows: BTreeMap<RowId, (Timestamp, PricedTokens)>,
     unpriced: BTreeSet<String>,
@@ -94,10 +95,9 @@ impl Ledger {
             if !report.is_summary {
                 so_far.pass_on_breaks(&mut report);
             }
-            match report.is_copy {
-                _ if self.since.is_some_and(|start| report.at < start) => {}
-                true => self.sums.lock().bill.copied += 1,
-                false => self.add_call(session.tenant_id(), &so_far, &report, &given),
+            let is_recent = self.since.is_none_or(|start| report.at >= start);
+            if is_recent && self.sums.lock().calls.add(&report) {
+                self.add_call(session.tenant_id(), &so_far, &report, &given);
             }
             match report.usage.map(|usage| usage.input) {
                 _ if report.is_summary => {}
@@ -169,7 +169,6 @@ impl Ledger {
             }
         }
         sums.bill.total += whole;
-        sums.bill.uncounted += u64::from(report.usage.is_none());
         sums.bill.recorded += u64::from(report.recorded.is_some());
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
@@ -188,7 +187,8 @@ impl Ledger {
 
     /// The bill of all the sessions that were added.
     pub fn finish(self) -> Bill {
-        let LedgerTotals { mut bill, rows, unpriced, savings } = self.sums.into_inner();
+        let LedgerTotals { mut bill, calls, rows, unpriced, savings } = self.sums.into_inner();
+        (bill.copied, bill.uncounted) = (calls.copied, calls.uncounted);
         bill.total = bill.total.rounded();
         bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
         for ((index, tenant, key), (since, amount)) in rows {

@@ -129,8 +129,7 @@ impl PageBuilder<'_> {
         denials: Vec<TranscriptCall>,
     ) {
         let PastCall { prompt, window, .. } = given;
-        self.totals.add(&report);
-        if !report.is_copy {
+        if self.totals.add(&report) {
             self.spent += amount;
         }
         let mut previous = if report.is_summary {

@@ -129,15 +129,16 @@ impl Totals {
         totals
     }
 
-    /// Adds one call.
-    pub fn add(&mut self, call: &CallReport) {
+    /// Adds one call, and returns whether its cost counts. A fork's copy is only added to `copied`.
+    pub fn add(&mut self, call: &CallReport) -> bool {
         if call.is_copy {
             self.copied += 1;
-            return;
+            return false;
         }
         self.calls += 1;
         self.uncounted += u64::from(call.usage.is_none());
         call.attempts().for_each(|usage| self.usage += usage);
+        true
     }
 
     /// The input tokens that were not read from a cache.
