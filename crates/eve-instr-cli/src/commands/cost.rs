@@ -136,7 +136,7 @@ fn rows(CostTable { by, rows }: &CostTable, total: &PricedTokens) -> String {
         [
             label,
             amount.price().unwrap_or("-".into()),
-            format!("{:.0}%", 100.0 * amount.share_of(total)),
+            text::percent(amount.share_of(total)),
             amount.calls.to_string(),
             amount.input.to_string(),
             amount.cache_read.to_string(),

@@ -291,8 +291,13 @@ fn overview(calls: &[PricedCall]) -> String {
 
 /// Draws `share` as a bar. Rounds down, so that only an unbroken prefix gets a full bar.
 fn bar(share: f64) -> String {
-    let percent = ((share * 100.0) as usize).min(100);
-    format!("{}{} {percent:>3}%", "█".repeat(percent / 10), "░".repeat(10 - percent / 10))
+    let filled = ((share * 10.0) as usize).min(10);
+    format!(
+        "{}{} {:>4}",
+        "█".repeat(filled),
+        "░".repeat(10 - filled),
+        text::percent(share.min(1.0))
+    )
 }
 
 /// One section for each cause of a cache break, with the first difference in a few of its calls.

@@ -110,6 +110,15 @@ pub(crate) fn removed_instructions(removed: &[Origin]) -> String {
     )
 }
 
+/// A share as a percentage. Rounds down, so that only a share of 1 shows as 100%.
+pub(crate) fn percent(share: f64) -> String {
+    // The margin is for products such as 0.29 * 100, which is just under 29.
+    match (share * 100.0 + 1e-9) as u64 {
+        0 if share > 0.0 => "<1%".into(),
+        percent => format!("{percent}%"),
+    }
+}
+
 pub(crate) fn compaction(done: &Compaction) -> String {
     let (messages, before, after) =
         (counted(done.messages, "message"), done.tokens_before, done.tokens_after);
@@ -119,6 +128,14 @@ pub(crate) fn compaction(done: &Compaction) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_all_is_100_percent_and_only_none_is_0() {
+        assert_eq!(
+            [0.0, 0.004, 0.29, 0.999, 1.0].map(percent),
+            ["0%", "<1%", "29%", "99%", "100%"]
+        );
+    }
 
     #[test]
     fn a_shell_word_is_one_argument() {

@@ -3,7 +3,7 @@
 use console::Alignment::{Left, Right};
 use eve_instr_runtime::SourceSize;
 
-use super::table::table;
+use super::{table::table, text};
 
 const BAR: u64 = 20;
 
@@ -12,8 +12,8 @@ pub(crate) fn render(sizes: &[SourceSize], tokens: u64, window: Option<u64>) -> 
     let estimate = sizes.iter().map(|size| size.tokens).sum::<u64>().max(1);
     let row = |size: &SourceSize| {
         let bar = "█".repeat((size.tokens * BAR).div_ceil(estimate) as usize);
-        let percent = (size.tokens * 100 + estimate / 2) / estimate;
-        [format!("~{}", size.tokens), format!("{percent:>3}% {bar}"), size.source.clone()]
+        let percent = text::percent(size.tokens as f64 / estimate as f64);
+        [format!("~{}", size.tokens), format!("{percent:>4} {bar}"), size.source.clone()]
     };
     let sources =
         table([("Tokens", Right), ("Share", Left), ("Source", Left)], sizes.iter().map(row));

@@ -62,8 +62,9 @@ export function counted(number, noun) {
 
 /**
  * Formats a share as a percentage. Rounds down, so that only a share of 1 shows as 100%.
+ * A page works shares out in the browser, so this repeats `percent` in the CLI's `ui/text.rs`.
  * @param {number} share
  */
 export function percent(share) {
-  return share > 0 && share < 0.01 ? "<1%" : `${Math.floor(share * 100)}%`;
+  return share > 0 && share < 0.01 ? "<1%" : `${Math.floor(share * 100 + 1e-9)}%`;
 }
