@@ -118,8 +118,8 @@ fn as_json(bill: &Bill, failures: &[SessionFailure]) -> Result<Value> {
 }
 
 fn report(bill: &Bill) -> String {
-    let sessions = text::counted(bill.sessions + bill.incomplete, "session");
-    if bill.sessions + bill.incomplete == 0 {
+    let sessions = text::counted(bill.all_sessions(), "session");
+    if bill.all_sessions() == 0 {
         return "No session matches, so there is nothing to add up.\n".into();
     }
     let mut parts = Vec::from_iter(bill.tables.iter().map(|table| rows(table, &bill.total)));

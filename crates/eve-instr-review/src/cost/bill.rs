@@ -160,6 +160,11 @@ impl fmt::Display for CacheSaving {
 }
 
 impl Bill {
+    /// How many sessions the bill covers, in full or in part.
+    pub fn all_sessions(&self) -> u64 {
+        self.sessions + self.incomplete
+    }
+
     /// The caveats of the bill's figures, as sentences.
     pub fn notes(&self) -> Vec<String> {
         let has = |by| self.tables.iter().any(|table| table.by == by);

@@ -24,7 +24,7 @@ pub fn bill_page(bill: &Bill) -> String {
     let data = json!({
         "total": bill.total,
         "price": bill.total.price(),
-        "sessions": bill.sessions,
+        "sessions": bill.all_sessions(),
         "saving": bill.saving.as_ref().map(ToString::to_string),
         "notes": bill.notes(),
         "tables": bill.tables.iter().map(table).collect::<Value>(),

@@ -9,7 +9,7 @@ use eve_instr_model::{
     Agent, AgentBuilder, Caller, FailureKind, Instruction, ModelError, Part, Skill, Timestamp,
     ToolCall, Usage,
 };
-use eve_instr_review::{Bill, CostBy, Ledger, PricedTokens};
+use eve_instr_review::{Bill, CostBy, Ledger, PricedTokens, bill_page};
 use eve_instr_runtime::{
     Delivery, Reply, Runtime, Session,
     providers::{Prices, Scripted},
@@ -105,7 +105,7 @@ async fn summaries_failures_and_retries_count_and_a_forks_copies_count_once() {
     let fork = session.fork("fork".parse().unwrap(), None).await.unwrap();
     fork.send("Four.").await.unwrap();
 
-    let bill = bill_of(&[&session, &fork]).await;
+    let mut bill = bill_of(&[&session, &fork]).await;
     let usd = 55_120 * 10 + 100 + 10 * 20 + 11 * 100;
     assert_eq!(figures(bill.total), ([55_230, 100, 10, 11], Some(usd)));
     assert_eq!((bill.sessions, bill.total.calls, bill.copied, bill.uncounted), (2, 5, 4, 1));
@@ -114,6 +114,8 @@ async fn summaries_failures_and_retries_count_and_a_forks_copies_count_once() {
     for said in ["no count for 1 call", "copied 4 calls", "by source are estimates"] {
         assert!(notes.contains(said), "{notes}");
     }
+    bill.incomplete = 1;
+    assert!(bill_page(&bill).contains(r#""sessions":3"#));
 }
 
 #[tokio::test]
