@@ -6,10 +6,10 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use eve_instr_model::{Digest, Usage};
-use eve_instr_runtime::{Prompt, SystemText};
+use eve_instr_runtime::{Prompt, PromptPart, SystemText};
 
 use super::input_by_kind;
-use crate::prompt_parts::{fixed_parts, message_parts};
+use crate::prompt_parts::fixed_parts;
 
 /// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
 const OUTPUT: &str = "output";
@@ -42,7 +42,7 @@ impl PromptLayout {
             }
         }
         self.history.truncate(prompt.messages.tokens_before(shared));
-        for (_, part, _) in message_parts(&prompt.messages, shared) {
+        for part in PromptPart::of_messages(&prompt.messages, shared) {
             self.history.push(part.counts_as, part.tokens);
         }
     }

@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 use super::{render, shown_change};
 use crate::{
     PricedTokens,
-    prompt_parts::message_parts,
     replies::{TranscriptCall, note_reply},
 };
 
@@ -153,7 +152,10 @@ impl PageBuilder<'_> {
             _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
         };
         previous.messages.truncate(report.shared_messages);
-        for (message, part, skill) in message_parts(&prompt.messages, report.shared_messages) {
+        let (history, shared) = (&prompt.messages, report.shared_messages);
+        let messages = history.iter_from(shared).zip(PromptPart::of_messages(history, shared));
+        for (index, (message, part)) in (shared..).zip(messages) {
+            let skill = SkillRequest::answered_at(history, index);
             let part = self.message(message, part, skill, &previous.denials);
             let message = (previous.messages.last().copied(), part);
             previous.messages.push(self.messages.insert_full(message).0);
@@ -212,6 +214,7 @@ impl PageBuilder<'_> {
             part.notes.extend(denial.map(|(by, _)| format!("denied by {by}")));
         }
         if let Some(skill) = &skill {
+            part.source.clone_from(&part.counts_as);
             part.notes.extend(self.agent.and_then(|agent| skill_file(skill, agent)));
         }
         self.part(part, message.is_context() || skill.is_some())

@@ -50,11 +50,6 @@ impl SkillRequest {
     pub fn file(&self) -> Option<&str> {
         Skill::supporting_path(self.path.as_deref()?)
     }
-
-    /// The source name under which a cost report counts the skill's text.
-    pub fn source(&self) -> String {
-        format!("skill {}", self.name)
-    }
 }
 
 /// The results at `indexes` that hold the body of a skill, each with the skill's name.

@@ -76,13 +76,13 @@ impl PromptPart {
 
     /// A message by itself, such as a reply.
     pub fn of_message(message: &Message) -> Self {
-        Self::of_sized_message(message, History::from_iter([message.clone()]).tokens())
+        Self::in_history(message, &History::from_iter([message.clone()]), 0)
     }
 
     /// The messages of `history` from the index `first` on.
     pub fn of_messages(history: &History, first: usize) -> impl Iterator<Item = Self> {
         let messages = history.iter_from(first).zip(first..);
-        messages.map(|(message, index)| Self::of_sized_message(message, history.tokens_at(index)))
+        messages.map(|(message, index)| Self::in_history(message, history, index))
     }
 
     /// The source, with any notes in brackets.
@@ -93,7 +93,7 @@ impl PromptPart {
         }
     }
 
-    fn of_sized_message(message: &Message, tokens: u64) -> Self {
+    fn in_history(message: &Message, history: &History, index: usize) -> Self {
         let (source, mut notes) = match &message.origin {
             Origin::Instruction { source, scope } => (source.to_string(), scope_notes(*scope)),
             Origin::Tool { name } => (name.clone(), Vec::new()),
@@ -117,7 +117,8 @@ impl PromptPart {
             MessageRole::Assistant => PartKind::Assistant,
             MessageRole::Tool => PartKind::Result,
         };
-        let counts_as = SourceSize::name_of_origin(&message.origin);
+        let counts_as = SourceSize::name_of_message(history, index, &message.origin);
+        let tokens = history.tokens_at(index);
         Self { kind, source, notes, text: lines.join("\n"), counts_as, tokens }
     }
 }

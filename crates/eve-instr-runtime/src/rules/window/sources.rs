@@ -2,15 +2,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use eve_instr_model::{Origin, Prompt, ToolList, ToolSpec, estimate_tokens};
+use eve_instr_model::{History, Origin, Prompt, ToolList, ToolSpec, estimate_tokens};
 
-use crate::{SourceSize, rules::State};
+use crate::{SkillRequest, SourceSize, rules::State};
 
 const NAMED_SOURCES: usize = 3;
 
 impl SourceSize {
     /// The tokens of `prompt` by source, largest first: each definition, each tool's schema, each tool's
-    /// results, the inputs and the replies.
+    /// results, each loaded skill, the inputs and the replies.
     pub fn of(prompt: &Prompt) -> Vec<Self> {
         Self::tally(prompt, |_, _| true)
     }
@@ -26,8 +26,9 @@ impl SourceSize {
         }
         for (index, message) in prompt.messages.iter().enumerate() {
             if counts(index, &message.origin) {
-                *sizes.entry(Self::name_of_origin(&message.origin)).or_default() +=
-                    prompt.messages.tokens_at(index);
+                *sizes
+                    .entry(Self::name_of_message(&prompt.messages, index, &message.origin))
+                    .or_default() += prompt.messages.tokens_at(index);
             }
         }
         let mut sizes: Vec<_> =
@@ -40,10 +41,14 @@ impl SourceSize {
         format!("tool {}", spec.name)
     }
 
-    pub(crate) fn name_of_origin(origin: &Origin) -> String {
+    /// The source of the message at `index`, which has `origin`.
+    pub(crate) fn name_of_message(history: &History, index: usize, origin: &Origin) -> String {
         match origin {
             Origin::Instruction { source, .. } => source.to_string(),
-            Origin::Tool { name } => format!("results of {name}"),
+            Origin::Tool { name } => match SkillRequest::answered_at(history, index) {
+                Some(skill) => format!("skill {}", skill.name),
+                None => format!("results of {name}"),
+            },
             Origin::Delivery { .. } | Origin::ImportedInput => "inputs".into(),
             Origin::Model | Origin::Person { .. } | Origin::ImportedReply => "replies".into(),
             other => other.to_string(),
