@@ -171,9 +171,7 @@ fn report(results: &[(&PromptTest, &Verdict)]) -> String {
         report += &format!("{:<5} {}\n", style("FAIL").red().bold(), style(&name).bold());
         let mut details: Vec<_> =
             verdict.problems.iter().map(|it| problem(test.path(), it)).collect();
-        if verdict.snapshot == SnapshotStatus::Missing && verdict.problems.is_empty() {
-            details.push("It has no snapshot yet.\n".into());
-        }
+        details.extend(verdict.note().map(|note| format!("{note}\n")));
         details.extend(changes(&verdict.changes, test.name(), &mut shown));
         for line in details.join("\n").lines() {
             report += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " });

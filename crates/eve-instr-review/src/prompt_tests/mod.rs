@@ -78,7 +78,8 @@ pub struct Problem {
     pub fix: Option<String>,
 }
 
-/// The problems, and each difference from the snapshot with the lines that differ.
+/// The problems, the note, and each difference from the snapshot with the lines that differ.
+// `eve-instr test` has its own layout, since it adds colour and shows a diff once for all scenarios.
 impl std::fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut text = String::from(if self.passed() { "ok" } else { "failed" });
@@ -87,11 +88,10 @@ impl std::fmt::Display for Verdict {
             text += message;
             text.extend(fix.iter().map(|fix| format!("; {fix}")));
         }
-        if self.snapshot == SnapshotStatus::Missing {
-            text += "\nIt has no snapshot yet.";
-        }
-        for SnapshotChange { place, heading, before, after, .. } in &self.changes {
-            text += &format!("\n{place}: {heading}");
+        text.extend(self.note().map(|note| format!("\n{note}")));
+        for change @ SnapshotChange { before, after, .. } in &self.changes {
+            let (title, verb, place) = change.caption();
+            text += format!("\n{title}: {verb} {place}").trim_end();
             let [before, after] = [before, after].map(|it| it.as_deref().unwrap_or_default());
             for line in crate::text_diff(before, after) {
                 text += &format!("\n  {} ", line.mark.sign());
@@ -197,6 +197,12 @@ impl Verdict {
     pub fn passed(&self) -> bool {
         self.problems.is_empty()
             && matches!(self.snapshot, SnapshotStatus::Matches | SnapshotStatus::Written)
+    }
+
+    /// Why the test failed, if no problem or change says so.
+    pub fn note(&self) -> Option<&'static str> {
+        let is_missing = self.snapshot == SnapshotStatus::Missing && self.problems.is_empty();
+        is_missing.then_some("It has no snapshot yet.")
     }
 
     fn stopped_by(problems: Vec<Problem>) -> Self {

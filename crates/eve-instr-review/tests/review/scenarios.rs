@@ -60,6 +60,7 @@ fn assert_problem(verdict: &Verdict, line: usize, text: &str) {
     let [problem] = &verdict.problems[..] else { panic!("{verdict:#?}") };
     assert!(problem.message.contains(text) && problem.line == Some(line), "{problem:#?}");
     assert!(!verdict.passed() && verdict.snapshot != SnapshotStatus::Written);
+    assert!(!verdict.to_string().contains("no snapshot yet"), "{verdict}");
 }
 
 #[tokio::test]
