@@ -37,7 +37,8 @@ pub struct Loader {
     folder: PathBuf,
     subagent: Option<String>,
     pub(crate) variables: CustomEnv,
-    allows_broken: bool,
+    /// `None` until [`Loader::allow_broken`] is called.
+    allows_broken: Option<bool>,
     pub(crate) warn: Arc<WarningCallback>,
     pub(crate) engines: EngineOptions,
 }
@@ -49,7 +50,7 @@ impl Loader {
             folder: folder.into(),
             subagent: None,
             variables: None,
-            allows_broken: false,
+            allows_broken: None,
             warn: Arc::new(|warning: &Diagnostic| {
                 tracing::warn!("{}", escape_for_terminal(&warning.to_string()));
             }),
@@ -64,9 +65,10 @@ impl Loader {
     }
 
     /// Sets whether a broken tool or `agent.ts` is left out with a note. By default, such a mistake fails the
-    /// load. Check [`Build::settings_mistake`] before you call a model.
+    /// load, except from a manifest file, whose build allowed it. Check [`Build::settings_mistake`] before you
+    /// call a model.
     pub fn allow_broken(self, allow: bool) -> Self {
-        Self { allows_broken: allow, ..self }
+        Self { allows_broken: Some(allow), ..self }
     }
 
     /// Sets the callback for warnings that are not in a build's notes: another process's stalled
@@ -152,7 +154,7 @@ impl Loader {
             Some(record) => record,
             None => self.build_or(&self.project()?, || self.cached(&root)),
         };
-        self.accept(root, record)
+        self.accept(root, record, false)
     }
 
     /// Builds afresh, running every static module again, and keeps the result for [`Loader::load`].
@@ -160,7 +162,8 @@ impl Loader {
     /// The manifest also lists the project's source files, so use this method for builds to ship or compare.
     pub fn build(&self) -> Result<Build, LoadError> {
         let project = self.project()?;
-        let mut build = self.accept(project.root.clone(), self.build_or(&project, || None))?;
+        let mut build =
+            self.accept(project.root.clone(), self.build_or(&project, || None), false)?;
         Arc::make_mut(&mut build.record.manifest).project.files =
             Some(source_files::list(&project));
         Ok(build)
@@ -191,7 +194,7 @@ impl Loader {
         }
         let record =
             BuildRecord { notes, version: manifest.digest(), manifest, ..BuildRecord::default() };
-        Ok(Build { loader: self.clone(), root: self.root()?, record })
+        self.accept(self.root()?, record, true)
     }
 
     /// The variables that modules see as `process.env`: the loader's variables, which override the project's
@@ -279,12 +282,17 @@ impl Loader {
     }
 
     /// Turns `record` into a `Build`. Fails if it has errors, or has mistakes while `allow_broken` is off.
-    fn accept(&self, root: PathBuf, record: BuildRecord) -> Result<Build, LoadError> {
+    fn accept(
+        &self,
+        root: PathBuf,
+        record: BuildRecord,
+        allows_by_default: bool,
+    ) -> Result<Build, LoadError> {
         if !record.errors.is_empty() {
             return Err(LoadError::Invalid(record.errors));
         }
         let build = Build { loader: self.clone(), root, record };
-        if !self.allows_broken && build.mistakes().next().is_some() {
+        if !self.allows_broken.unwrap_or(allows_by_default) && build.mistakes().next().is_some() {
             return Err(LoadError::Invalid(build.mistakes().cloned().collect()));
         }
         Ok(build)

@@ -93,7 +93,11 @@ impl Project {
 
     /// Loads the build, leaving out any tool or `agent.ts` that has an error.
     pub(crate) fn load(&self) -> Result<Build> {
-        let build = self.load_with(&self.loader)?;
+        self.load_and_warn(&self.loader)
+    }
+
+    fn load_and_warn(&self, loader: &Loader) -> Result<Build> {
+        let build = self.load_with(loader)?;
         self.warn_about_model_options(&build);
         Ok(build)
     }
@@ -113,16 +117,18 @@ impl Project {
 
     /// Loads the build, and fails if a tool or `agent.ts` has an error.
     pub(crate) fn load_strict(&self) -> Result<Build> {
-        let build = self.load()?;
-        let mistakes: Vec<_> = build.mistakes().cloned().collect();
-        if mistakes.is_empty() { Ok(build) } else { Err(LoadError::Invalid(mistakes).into()) }
+        self.load_and_warn(&self.strict_loader())
+    }
+
+    fn strict_loader(&self) -> Loader {
+        self.loader.clone().allow_broken(false)
     }
 
     /// Like [`Self::load_strict`], but built afresh, so that the manifest lists the source files.
     pub(crate) fn rebuild_strict(&self) -> Result<Build> {
         match self.options.manifest {
             Some(_) => self.load_strict(),
-            None => Ok(self.loader.clone().allow_broken(false).build()?),
+            None => Ok(self.strict_loader().build()?),
         }
     }
 
@@ -142,7 +148,7 @@ impl Project {
         pins: Pins,
         subagent: Option<&str>,
     ) -> Result<Build, LoadError> {
-        let loader = self.loader.clone().allow_broken(false).pinned(pins);
+        let loader = self.strict_loader().pinned(pins);
         self.load_with(&subagent.into_iter().fold(loader, Loader::subagent))
     }
 

@@ -53,6 +53,8 @@ fn a_broken_tool_fails_the_build_unless_allowed_and_then_its_manifest_warns() {
             assert_eq!((run.status, warnings), (Some(0), 1), "{run}");
         }
     }
+    project.write("prompt-tests/a.toml", "[[step]]\nsend = 'Hi'");
+    project.run(&["--manifest", "m.json", "test", "--update"]).fails_with("tools/pay.ts");
 }
 
 #[test]
