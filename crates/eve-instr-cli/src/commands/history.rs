@@ -61,6 +61,7 @@ pub(super) async fn show(session: &Session, format: OutputFormat) -> Result<()> 
     let (prompt, turns, tokens) = (PromptReport::new(&view.prompt), view.turns, view.tokens);
     if format.json {
         let (session, predecessor) = (session.id(), &view.predecessor);
+        // This form is released, so it stays although `SessionStatus` serializes differently.
         let status = match view.status {
             SessionStatus::Idle => json!("idle"),
             SessionStatus::Interrupted | SessionStatus::Running => json!("open"),
