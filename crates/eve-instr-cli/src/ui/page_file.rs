@@ -24,7 +24,16 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
 
 /// Checks that [`write()`] can write to `file`, before work that is costly to repeat.
 pub(crate) fn check(file: &Path) -> Result<()> {
-    if file == "-" { Ok(()) } else { open(file, false).map(drop) }
+    if file == "-" {
+        return Ok(());
+    }
+    let is_new = !file.exists();
+    open(file, false)?;
+    if is_new {
+        // If `file` is a link, the new file is its target.
+        fs::remove_file(fs::canonicalize(file)?)?;
+    }
+    Ok(())
 }
 
 fn open(file: &Path, truncates: bool) -> Result<fs::File> {
@@ -42,4 +51,15 @@ fn open(file: &Path, truncates: bool) -> Result<fs::File> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let opened = options.write(true).create(true).truncate(truncates).open(file);
     opened.with_context(|| format!("cannot write {}", file.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_check_leaves_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("page.html");
+        super::check(&file).unwrap();
+        assert!(!file.exists());
+    }
 }
