@@ -99,8 +99,7 @@ impl<'a> PreviewReport<'a> {
 }
 
 pub(super) fn show(project: &Project, preview: &Preview, format: OutputFormat) -> Result<()> {
-    let report =
-        PreviewReport::new(preview, &SavedSizes::read(project.loader.root()?)?, project.subagent());
+    let report = PreviewReport::new(preview, &project.saved_sizes()?, project.subagent());
     if format.json {
         return ui::print_json(&report);
     }

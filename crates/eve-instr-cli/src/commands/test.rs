@@ -6,8 +6,7 @@ use anyhow::{Result, bail};
 use console::style;
 use eve_instr_model::SessionId;
 use eve_instr_review::{
-    FolderAgent, Problem, PromptTest, SavedSizes, SnapshotChange, SnapshotStatus, Surroundings,
-    Verdict,
+    FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict,
 };
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -50,7 +49,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if let (Some(session), Some(name)) = (session, &name) {
         return record(project, session, folder, name).await;
     }
-    let sizes = SavedSizes::read(project.loader.root()?)?;
+    let sizes = project.saved_sizes()?;
     let tests = PromptTest::find(folder)?.into_iter().map(|test| test.counting(sizes.clone()));
     let tests = select(tests.collect(), name.as_deref(), project.subagent())?;
     let (broken, on_eve) = (&RefCell::new(None), &RefCell::new(None));

@@ -14,6 +14,7 @@ use std::{
 use anyhow::{Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
+use eve_instr_review::SavedSizes;
 use eve_instr_runtime::{Runtime, RuntimeBuilder, Session};
 use eve_instr_store::HistoryStore;
 
@@ -130,6 +131,11 @@ impl Project {
             Some(_) => self.load_strict(),
             None => Ok(self.strict_loader().build()?),
         }
+    }
+
+    /// The sizes of what eve adds to a prompt, as the project has saved them.
+    pub(crate) fn saved_sizes(&self) -> Result<SavedSizes> {
+        Ok(SavedSizes::read(self.loader.root()?)?)
     }
 
     /// The model that `--model` names.

@@ -322,6 +322,9 @@ fn saved_sizes_hold_no_text_and_count_in_previews_and_scenarios() {
 
     let added = 11 + 127 + 130 + 127;
     assert_eq!(preview(&[])["tokens"], alone + added);
+    let chat =
+        project.run_with_input(&["--model=echo", "chat", "--json"], b"{\"preview\":\"Hi\"}\n").ok();
+    assert!(chat.contains(&format!(r#""added_by_eve":{added}"#)), "{chat}");
     let for_helper = preview(&["--subagent", "helper"])["added_by_eve"].as_u64().unwrap();
     assert!(for_helper > added, "`find` is not the subagent's own tool");
     assert!(project.run(&["preview", "Hi"]).ok().contains("tool bash (on eve)"));

@@ -33,12 +33,12 @@ impl RequestHandler<'_> {
                 let answers = asked.iter().map(|call| decision.answer(call, by.clone())).collect();
                 self.stream(session.resume(answers)).await
             }
-            RequestAction::Preview(sender, input) => {
+            RequestAction::Preview { sender, input, sizes, subagent } => {
                 let delivery = sender.delivery_of(input)?;
                 let shown = self.unless_cancelled(session.preview(delivery)).await?;
                 JsonEvent(
                     "preview",
-                    json!(preview::PreviewReport::new(&shown, &Default::default(), None)),
+                    json!(preview::PreviewReport::new(&shown, &sizes, subagent.as_deref())),
                 )
             }
             RequestAction::Clear => {

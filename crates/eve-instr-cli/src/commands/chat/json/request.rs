@@ -7,6 +7,7 @@ use eve_instr_model::{
     Caller, DeliveryId, JsonText, SessionId, TenantId, ToolOutput,
     limits::{ATTACHMENTS, ID_BYTES},
 };
+use eve_instr_review::SavedSizes;
 use eve_instr_runtime::{Answer, Session};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value, value::RawValue};
@@ -97,8 +98,17 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 /// What a request does to its session.
 pub(super) enum RequestAction {
     Send(SenderIdentity, TurnInput),
-    Preview(SenderIdentity, TurnInput),
-    Decide { decision: Decision, call: Option<String>, by: Caller },
+    Preview {
+        sender: SenderIdentity,
+        input: TurnInput,
+        sizes: SavedSizes,
+        subagent: Option<String>,
+    },
+    Decide {
+        decision: Decision,
+        call: Option<String>,
+        by: Caller,
+    },
     Resume(Vec<Answer>),
     Clear,
     Compact,
@@ -194,7 +204,9 @@ impl Request {
             let schema = self.schema.map(|schema| JsonText::parse(schema.get())).transpose()?;
             let input = TurnInput { text, files, schema, id: self.delivery_id };
             return Ok(if is_preview {
-                RequestAction::Preview(sender, input)
+                let (sizes, subagent) =
+                    (chat.project.saved_sizes()?, chat.project.subagent().map(String::from));
+                RequestAction::Preview { sender, input, sizes, subagent }
             } else {
                 RequestAction::Send(sender, input)
             });
