@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::Read,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use eve_instr_loader::decode_text;
+use eve_instr_loader::{decode_text, read_at_most};
 use eve_instr_model::{
     Attachment, AttachmentError, CallOptions, Caller, Channel, DeliveryId, JsonText, SessionId,
     limits::PDF_BYTES,
@@ -139,15 +139,10 @@ fn read_schema(path: &Path) -> Result<JsonText> {
 
 /// Reads a file that the user supplies. Fails if the file is over the size limit.
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut content = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(PDF_BYTES as u64 + 1).read_to_end(&mut content));
-    if read.with_context(|| format!("cannot read {}", path.display()))? > PDF_BYTES {
-        bail!(
-            "{} is over the limit of {} MiB; scale it down or split it",
-            path.display(),
-            PDF_BYTES >> 20
-        );
+    match File::open(path).and_then(|file| read_at_most(file, PDF_BYTES as u64)) {
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            bail!("cannot read {}: {error}; scale it down or split it", path.display())
+        }
+        read => read.with_context(|| format!("cannot read {}", path.display())),
     }
-    Ok(content)
 }

@@ -101,7 +101,7 @@ impl BuildInputs {
     /// Reads a regular file of at most [`FILE_BYTES`].
     pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.note(BuildInput::Content(path.into()));
-        read_at_most(path, FILE_BYTES)
+        read_at_most(open_regular(path)?, FILE_BYTES)
     }
 
     /// Lists a folder, in byte order.
@@ -179,11 +179,10 @@ impl BuildInputs {
     }
 }
 
-/// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.
-/// Reads a regular file, and fails if it has more than `limit` bytes.
-pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+/// Reads all of `input`, and fails if it has more than `limit` bytes.
+pub fn read_at_most(input: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open_regular(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    input.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         let message = format!("it is over the limit of {} MiB", limit >> 20);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
@@ -191,7 +190,8 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn open_regular(path: &Path) -> io::Result<File> {
+/// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.
+pub fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
     }

@@ -29,7 +29,7 @@ pub use error::LoadError;
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind};
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::{FetchRequest, Limits, Pins, StandIn};
-pub use inputs::read_at_most;
+pub use inputs::{open_regular, read_at_most};
 pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection,
 };

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::{decode_text, is_junk_file, read_at_most};
+use eve_instr_loader::{decode_text, is_junk_file, open_regular, read_at_most};
 
 use super::{Problem, PromptTest};
 use crate::SavedSizes;
@@ -66,7 +66,7 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
     let problem = |why: &dyn ToString| {
         Problem::new(format!("cannot read {}: {}", path.display(), why.to_string()))
     };
-    let bytes = match read_at_most(path, LARGEST_FILE) {
+    let bytes = match open_regular(path).and_then(|file| read_at_most(file, LARGEST_FILE)) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
