@@ -48,12 +48,8 @@ impl Usage {
     /// These counts, with `input` raised to at least the cached tokens, which some servers leave out of it.
     /// Usage is made consistent as it comes from a model or is deserialized, so readers need not call this.
     pub fn consistent(self) -> Self {
-        Self { input: self.input.max(self.cached()), ..self }
-    }
-
-    /// The prompt tokens that were read from the cache or written to it.
-    pub fn cached(self) -> u64 {
-        self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0))
+        let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
+        Self { input: self.input.max(cached), ..self }
     }
 }
 

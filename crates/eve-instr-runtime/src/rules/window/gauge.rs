@@ -47,9 +47,9 @@ impl TokenGauge {
     /// Records that `prompt` was answered, with the provider's count of its tokens if there is one.
     pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, usage: Option<Usage>) {
         let estimated = prompt.tokens();
-        // Servers that do not count report zero. A count that is all cached tokens may have been raised to
+        // Servers that do not count report zero. A count that is all cache reads may have been raised to
         // them, and would stay flat while the prompt grows.
-        if let Some(usage) = usage.filter(|usage| usage.input > usage.cached()) {
+        if let Some(usage) = usage.filter(|usage| usage.input > usage.cache_read.unwrap_or(0)) {
             self.note_count(usage.input, estimated, estimated - prompt.messages.opaque_tokens());
         }
         self.largest_accepted = self.largest_accepted.max(self.size(estimated));
