@@ -197,6 +197,7 @@ impl FolderScanner<'_> {
         self.layout.is_absent = true;
     }
 
+    /// Unlike `skills_folder` and `memory_folder`, this loads hidden definitions. Each has its own notes too.
     fn instructions_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, ProblemArea::Prompt);
         for entry in entries.extract_if(.., |entry| !DEFINITION_KINDS.contains(&entry.form)) {
@@ -355,6 +356,7 @@ impl FolderScanner<'_> {
         self.layout.notes.push(Note::Unsupported(self.project.problem(path, why)));
     }
 
+    /// A problem found here is always a mistake. `assemble` leaves out the files that fail to evaluate.
     fn report(&mut self, area: ProblemArea, problem: Diagnostic) {
         match area {
             ProblemArea::Prompt => self.layout.problems.push(problem),
