@@ -182,9 +182,9 @@ mod tests {
         let fields =
             json!({ "enum": { "pattern": "^{a}$" }, "b": { "const": { "pattern": "{" } } });
         let value = json!({ "enum": "{a}", "b": { "pattern": "{" } }).to_string();
-        for keyword in ["properties", "dependentSchemas"] {
-            assert_eq!(schema(json!({ keyword: fields })).check(&value), Ok(()), "{keyword}");
-        }
+        assert_eq!(schema(json!({ "properties": fields })).check(&value), Ok(()));
+        let if_enum = json!({ "enum": { "properties": { "enum": { "pattern": "^{a}$" } } } });
+        assert_eq!(schema(json!({ "dependentSchemas": if_enum })).check(&value), Ok(()));
     }
 
     #[test]
