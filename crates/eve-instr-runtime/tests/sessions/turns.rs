@@ -72,6 +72,19 @@ async fn a_running_turn_finishes_on_the_deployment_that_it_began_with() {
 }
 
 #[tokio::test]
+async fn a_delivery_whose_turn_was_closed_is_superseded_even_in_a_fork_that_ends_there() {
+    let session = session(in_memory(Agent::builder().tool(tool("a"))).model(Model::obedient()));
+    let call = model_step(session.begin(once("use a")).await.unwrap());
+    let reply = obey(call.prompt());
+    drop(call.reply(reply).await.unwrap());
+    session.send("next").await.unwrap();
+    let fork = session.fork("f".parse().unwrap(), Some(1)).await.unwrap();
+    for session in [session, fork] {
+        assert!(matches!(session.send(once("use a")).await, Err(Error::DeliverySuperseded(_))));
+    }
+}
+
+#[tokio::test]
 async fn a_person_can_reply_in_the_place_of_the_model() {
     let session = session(in_memory(Agent::builder()));
     let call = model_step(session.begin("Help").await.unwrap());

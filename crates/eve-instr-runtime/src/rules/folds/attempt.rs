@@ -17,7 +17,7 @@ use crate::{
 pub(crate) enum EarlierAttempt {
     /// The turn finished.
     Completed(FinalReply),
-    /// The turn is the session's latest, and is open or failed after a reply.
+    /// The turn is the session's latest, and is open or [stranded](State::is_stranded).
     Resumable,
     /// There was no such turn, or it failed and left nothing in history.
     None,
@@ -100,7 +100,7 @@ impl<'a> AttemptFinder<'a> {
                 EarlierAttempt::Completed(FinalReply { repeated: true, ..reply })
             }
             (Some(_), None) => EarlierAttempt::None,
-            (Some(_), Some(_)) if is_latest => EarlierAttempt::Resumable,
+            (Some(_), Some(_)) if is_latest && state.is_stranded() => EarlierAttempt::Resumable,
             (Some(_), Some(_)) => return Err(Error::DeliverySuperseded(self.id.clone())),
         })
     }
