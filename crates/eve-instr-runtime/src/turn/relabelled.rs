@@ -29,6 +29,7 @@ pub(super) fn offered_by(source: &Source, mut tools: Tools) -> Tools {
 }
 
 #[async_trait]
+#[warn(clippy::missing_trait_methods)]
 impl Tool for RelabelledTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
@@ -42,8 +43,21 @@ impl Tool for RelabelledTool {
         self.tool.has_valid_schema()
     }
 
+    fn is_same_as(&self, offered: &ToolSpec) -> bool {
+        if self.spec.is_same_tool_as(self.tool.spec()) {
+            self.tool.is_same_as(offered)
+        } else {
+            // The tool would not recognize a memory's name for it, or a spec that the session pinned.
+            self.spec.is_same_tool_as(offered)
+        }
+    }
+
     fn is_lost(&self) -> bool {
         self.tool.is_lost()
+    }
+
+    fn has_approval(&self) -> bool {
+        self.tool.has_approval()
     }
 
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {

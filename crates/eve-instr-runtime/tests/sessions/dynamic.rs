@@ -152,6 +152,40 @@ async fn a_parked_call_finds_the_tool_that_was_offered_unless_that_has_changed()
     }
 }
 
+#[tokio::test]
+async fn a_dynamic_tool_may_say_that_it_is_still_the_one_that_was_offered() {
+    use eve_instr_model::{BoxError, Tool, ToolCall, ToolOutput, async_trait};
+
+    struct AnyVersion(ToolSpec);
+    #[async_trait]
+    impl Tool for AnyVersion {
+        fn spec(&self) -> &ToolSpec {
+            &self.0
+        }
+
+        fn is_same_as(&self, offered: &ToolSpec) -> bool {
+            offered.name == self.0.name
+        }
+
+        async fn call(&self, _: &ToolCall, _: Context) -> Result<ToolOutput, BoxError> {
+            Ok(ToolOutput::ok(self.0.version.clone()))
+        }
+    }
+    let agent = |version: &'static str| {
+        Agent::builder().approval(Approval::Ask).dynamic_tools("till", async move |_| {
+            let spec = ToolSpec { version: version.into(), ..spec("pay") };
+            Ok(vec![Arc::new(AnyVersion(spec)) as Arc<dyn Tool>])
+        })
+    };
+    let runtime = in_memory(agent("1")).model(Model::obedient()).build();
+    let session = runtime.session("s".parse().unwrap());
+    session.send("use pay").await.unwrap();
+    runtime.deploy(agent("2").build().unwrap());
+    let approval = Answer::Approve { call: waiting_call(&session).await, by: Caller::new("owner") };
+    session.resume(vec![approval]).await.unwrap();
+    assert_eq!(history(&session).await[2], "tool: 2");
+}
+
 fn by_caller() -> AgentBuilder {
     Agent::builder()
         .dynamic_model(async |ctx| {
