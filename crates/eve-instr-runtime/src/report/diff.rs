@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::change::SourceTexts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
-    rules::{Deployment, folds, is_same_tool, statics},
+    rules::{Deployment, folds, statics},
 };
 
 /// How a new deployment affects prompts, the provider's cache and work in progress.
@@ -50,7 +50,8 @@ impl Diff {
     }
 
     pub(super) fn of_agents(old: &Agent, old_deployment: Digest, new: &Agent) -> Self {
-        let (before, after) = (opening(old), opening(new));
+        let deployed = Deployment::new(new.clone());
+        let (before, after) = (opening(&Deployment::new(old.clone())), opening(&deployed));
         let mut changes = Change::among(ChangeKind::Setting, settings(old), settings(new));
         changes.extend(Change::between(&before.prompt, &after.prompt));
         let [old_tools, new_tools] =
@@ -72,7 +73,7 @@ impl Diff {
         changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));
 
         let gated = old.tools().iter().filter(|tool| may_park(old, tool));
-        let refused = gated.map(AgentTool::spec).filter(|spec| !still_has(new, spec));
+        let refused = gated.map(AgentTool::spec).filter(|it| !deployed.static_tools.still_has(it));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
@@ -102,7 +103,7 @@ impl Diff {
     }
 }
 
-pub(super) fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {
+fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {
     agent.tools().iter().find(|tool| tool.spec().name == name)
 }
 
@@ -115,11 +116,6 @@ pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
     agent.gates_all_tools() || has_approval(tool)
 }
 
-/// Whether `agent` still has the static tool `offered` unchanged, so that a parked call would run.
-pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
-    agent.tools().iter().any(|tool| is_same_tool(tool, offered))
-}
-
 /// The texts of the deferred tools among `specs`, which prompts do not list.
 pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceTexts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
@@ -127,13 +123,12 @@ pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceT
 }
 
 /// The static tools and system text, with which every call of the agent begins.
-fn opening(agent: &Agent) -> PastCall {
-    let Deployment { mut static_system, static_tools, static_skills, .. } =
-        Deployment::new(agent.clone());
-    static_system.extend(static_skills.system_part);
+fn opening(deployment: &Deployment) -> PastCall {
+    let Deployment { agent, static_system, static_tools, static_skills, .. } = deployment;
+    let system: Vec<_> = static_system.iter().chain(&static_skills.system_part).cloned().collect();
     let prompt = Prompt {
-        system: static_system.into(),
-        tools: static_tools.listed.into(),
+        system: system.into(),
+        tools: static_tools.listed.clone().into(),
         ..Prompt::default()
     };
     let model =

@@ -9,7 +9,7 @@ use crate::{
     BreakCause, Change, Delivery, Error, Prefix, Prompt, PromptTooLarge, Session, SystemText,
     WaitingCall,
     journal::SessionLog,
-    rules::{Action, Draft, State, folds, window},
+    rules::{Action, Draft, State, Toolbox, folds, window},
     turn,
 };
 
@@ -53,8 +53,11 @@ impl Preview {
         !self.earlier_system.parts().contains(part)
     }
 
-    /// Builds the preview, and also returns the state that the turn would have before its call.
-    pub(super) async fn of(log: SessionLog, delivery: Delivery) -> Result<(Self, State), Error> {
+    /// Builds the preview, and also returns the state and the tools that the turn would have before its call.
+    pub(super) async fn of(
+        log: SessionLog,
+        delivery: Delivery,
+    ) -> Result<(Self, State, Toolbox), Error> {
         let earlier = log.state().prompt.clone();
         let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
         // Memory records are added and removed in the middle of history, so do not count them.
@@ -108,7 +111,7 @@ impl Preview {
             prefix,
             earlier_system: earlier.system,
         };
-        Ok((preview, state.clone()))
+        Ok((preview, state.clone(), turn.evaluator.tools.clone()))
     }
 }
 

@@ -9,14 +9,14 @@ use eve_instr_model::{
 
 use super::{
     change::{SourceTexts, joined_by_source, named},
-    diff::{deferred, may_park, seeds, still_has, tool_named},
+    diff::{deferred, may_park, seeds},
     preview::next_model,
     walk::follow_versions,
 };
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
     journal::SessionLog,
-    rules::{Deployment, Draft, State, is_seed},
+    rules::{Deployment, Draft, State, Toolbox, is_seed},
 };
 
 impl Session {
@@ -30,10 +30,9 @@ impl Session {
         log.draft.end_turn(Ending::Closed);
         let mut delivery = repeated(state.turn.as_ref().map(|turn| &*turn.start));
         delivery.caller = state.caller.clone();
-        let (preview, next) = Preview::of(log, delivery).await?;
+        let (preview, next, tools) = Preview::of(log, delivery).await?;
 
-        let mut diff =
-            Diff { refused_tools: refused_tools(&state, agent, &next), ..Diff::default() };
+        let mut diff = Diff { refused_tools: refused_tools(&state, &tools), ..Diff::default() };
         diff.changes_deployment = state.deployment != Some(agent.deployment());
         if diff.changes_deployment {
             let saved =
@@ -50,7 +49,7 @@ impl Session {
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
-        diff.changes.extend(tool_code(&state, agent, &next));
+        diff.changes.extend(tool_code(&state, agent, &tools));
 
         let seeded = state.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
         let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
@@ -147,14 +146,15 @@ fn given_at_start(state: &State) -> SourceTexts {
 
 /// A change for each tool whose code has changed. A journal does not record whether a tool had an approval
 /// policy, so the change notes when the tool now runs without approval.
-fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
+fn tool_code(state: &State, agent: &Agent, tools: &Toolbox) -> Vec<Change> {
     let change = |old: &ToolSpec| {
-        let new = next.offered_tools().find(|new| new.name == old.name)?;
-        if new.version == old.version || still_has(agent, old) {
+        let tool = tools.tool(&old.name)?;
+        let new = tool.spec();
+        if new.version == old.version || tools.still_has(old) {
             return None;
         }
-        let approval = match tool_named(agent, &old.name).filter(|_| new.source.is_none()) {
-            Some(tool @ AgentTool::Local(_)) if !may_park(agent, tool) => {
+        let approval = match tool {
+            AgentTool::Local(_) if new.source.is_none() && !may_park(agent, tool) => {
                 "which runs without approval"
             }
             _ => "whose approval may differ",
@@ -169,22 +169,15 @@ fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
     state.offered_tools().filter_map(change).collect()
 }
 
-fn refused_tools(state: &State, agent: &Agent, next: &State) -> Vec<String> {
+fn refused_tools(state: &State, tools: &Toolbox) -> Vec<String> {
     let waiting = state.waiting();
     let is_awaited = |offered: &&ToolSpec| {
         waiting
             .iter()
             .any(|it| it.waiting_for == WaitingFor::Approval && it.call.name == offered.name)
     };
-    let is_refused = |offered: &&ToolSpec| {
-        !still_has(agent, offered) && next.offered_tools().all(|it| !it.is_same_tool_as(offered))
-    };
-    state
-        .offered_tools()
-        .filter(is_awaited)
-        .filter(is_refused)
-        .map(|spec| spec.name.clone())
-        .collect()
+    let refused = state.offered_tools().filter(is_awaited).filter(|spec| !tools.still_has(spec));
+    refused.map(|spec| spec.name.clone()).collect()
 }
 
 fn has_slot(agent: &Agent, name: &str) -> bool {

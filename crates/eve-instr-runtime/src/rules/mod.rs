@@ -32,5 +32,5 @@ pub(crate) use draft::Draft;
 pub(crate) use history::is_seed;
 pub(crate) use next::{Action, CallRules, LocalTurnProgress, NextStep, StagedWork, next};
 pub(crate) use state::{Predecessor, State};
-pub(crate) use toolbox::{Toolbox, ValidSchemas, is_same_tool, repair_arguments};
+pub(crate) use toolbox::{Toolbox, ValidSchemas, repair_arguments};
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

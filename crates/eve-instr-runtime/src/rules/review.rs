@@ -6,7 +6,7 @@ use eve_instr_model::{
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
 
-use super::{CallStatus, OpenCall, State, Toolbox, is_same_tool};
+use super::{CallStatus, OpenCall, State, Toolbox};
 use crate::{
     Error,
     builtins::{
@@ -59,7 +59,7 @@ pub(crate) fn review<'a>(
         || refusal(format!("`{name}` changed after this call was made, so the call did not run."));
     let (told, error) = match tools.tool(name) {
         None => (changed(), unavailable(open, "the tool is gone or failed to load".into())),
-        Some(tool) if !(is_same_tool(tool, offered) || (accepts_changed && is_approved)) => {
+        Some(_) if !(tools.still_has(offered) || (accepts_changed && is_approved)) => {
             (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
         Some(tool) => match tools.check_input(&open.call) {

@@ -102,6 +102,14 @@ impl Toolbox {
         self.find(name).map(|callable| &callable.tool)
     }
 
+    /// Whether the tool of this name is still the one that was `offered`, so that its call may run.
+    pub(crate) fn still_has(&self, offered: &ToolSpec) -> bool {
+        self.tool(&offered.name).is_some_and(|tool| match tool {
+            AgentTool::Local(tool) => tool.is_same_as(offered),
+            AgentTool::External(spec) => spec.is_same_tool_as(offered),
+        })
+    }
+
     /// The announcement that there are deferred tools or skills, if there are any.
     pub(super) fn search_notice(&self) -> Option<&'static str> {
         search::notice(!self.deferred.is_empty(), self.has_deferred_skills)
@@ -187,12 +195,4 @@ pub(crate) fn repair_arguments<S: Borrow<Schema>>(
     let Some(schema) = schema_of(name.as_str()) else { return };
     let Some(filled) = Schema::with_defaults(schema.borrow(), arguments) else { return };
     call.arguments = if inner.is_some() { search::outer_arguments(name, &filled) } else { filled };
-}
-
-/// Whether `tool` still matches the spec that was `offered` to the model, so that its call may run.
-pub(crate) fn is_same_tool(tool: &AgentTool, offered: &ToolSpec) -> bool {
-    match tool {
-        AgentTool::Local(tool) => tool.is_same_as(offered),
-        AgentTool::External(spec) => spec.is_same_tool_as(offered),
-    }
 }

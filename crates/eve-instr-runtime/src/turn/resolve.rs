@@ -37,7 +37,7 @@ pub(crate) struct ResolverEvaluator {
     /// `model`, `rules`, `tools` and `skills` hold what the resolvers chose for the latest call.
     pub(crate) model: Model,
     pub(crate) rules: CallRules,
-    pub(super) tools: Toolbox,
+    pub(crate) tools: Toolbox,
     pub(super) skills: SkillSet,
     /// The selection that `model` was looked up with. `None` before the first lookup.
     pub(super) selection: Option<ModelSelection>,

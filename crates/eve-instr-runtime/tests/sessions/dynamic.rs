@@ -186,6 +186,21 @@ async fn a_dynamic_tool_may_say_that_it_is_still_the_one_that_was_offered() {
     assert_eq!(history(&session).await[2], "tool: 2");
 }
 
+#[tokio::test]
+async fn a_diff_foresees_the_refusal_of_a_parked_call_whose_tool_is_now_shadowed() {
+    let agent = Agent::builder().tool(tool("pay")).approval(Approval::Ask);
+    let runtime = in_memory(agent.clone()).model(Model::obedient()).build();
+    let session = runtime.session("s".parse().unwrap());
+    session.send("use pay").await.unwrap();
+    assert_eq!(session.diff().await.unwrap().refused_tools, [""; 0]);
+    let shadowed =
+        agent.dynamic_tools("till", async |_| Ok(vec![answering("pay", "new".into()).shared()]));
+    runtime.deploy(shadowed.build().unwrap());
+    assert_eq!(session.diff().await.unwrap().refused_tools, ["pay"]);
+    let approval = Answer::Approve { call: waiting_call(&session).await, by: Caller::new("owner") };
+    assert!(matches!(session.resume(vec![approval]).await, Err(Error::ToolChanged { .. })));
+}
+
 fn by_caller() -> AgentBuilder {
     Agent::builder()
         .dynamic_model(async |ctx| {

@@ -22,10 +22,7 @@ use crate::{
         announcement, search,
         skills::{LIST_SOURCE, SkillSet},
     },
-    report::{
-        diff::still_has,
-        placeholder::{constant, placeholder_tool},
-    },
+    report::placeholder::{constant, placeholder_tool},
     rules::{Deployment, State},
 };
 
@@ -171,7 +168,9 @@ impl ReplayAgentBuilder<'_> {
         {
             // Reuse an unedited tool's stored spec, as another release may write its schema differently.
             let unedited = stored.offered_tools().find(|old| {
-                old.name == spec.name && old.source.is_none() && still_has(present, old)
+                old.name == spec.name
+                    && old.source.is_none()
+                    && self.present.static_tools.still_has(old)
             });
             agent = agent.external_tool(unedited.unwrap_or(spec).clone());
         }
