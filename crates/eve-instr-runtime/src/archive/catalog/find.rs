@@ -11,7 +11,7 @@ use crate::{
     Error, Runtime, Session, SessionStatus, Tenant, journal::Journal, runtime::SharedRuntime,
 };
 
-/// The most sessions that are fetched from the store at once.
+/// The most sessions that are fetched from the store at once, for a query that has a limit.
 const LARGEST_FETCH: usize = 1024;
 const EXAMINED_AT_ONCE: usize = 64;
 
@@ -19,8 +19,15 @@ impl Tenant {
     /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
     /// and pages.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        // Use a single query, since paging would miss a session that is written to between two pages.
-        self.latest(usize::MAX).await
+        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
+        let query = &SessionQuery::default().limit(usize::MAX);
+        let run = QueryRun { journal, query, now, probes_locks: false };
+        let summary = |FoundSession { session, created, updated, .. }| SessionSummary {
+            session,
+            created,
+            updated,
+        };
+        Ok(run.find(self.as_tenants()).await?.sessions.into_iter().map(summary).collect())
     }
 
     /// A page of the tenant's sessions.
@@ -30,18 +37,9 @@ impl Tenant {
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
     pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        Ok(self.latest(1).await?.pop().map(|summary| self.session(summary.session)))
-    }
-
-    async fn latest(&self, limit: usize) -> Result<Vec<SessionSummary>, Error> {
-        let listed =
-            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), limit)).await?;
-        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
-            session,
-            created,
-            updated,
-        };
-        Ok(listed.into_iter().map(summary).collect())
+        let mut listed =
+            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), 1)).await?;
+        Ok(listed.pop().map(|latest| self.session(latest.session)))
     }
 
     pub(super) fn as_tenants(&self) -> Tenants {
@@ -89,8 +87,12 @@ pub(super) struct QueryRun<'a> {
 impl QueryRun<'_> {
     pub(super) async fn find(&self, tenants: Tenants) -> Result<SessionPage, Error> {
         let (query, mut found) = (self.query, Vec::new());
-        // Fetch one extra session to learn whether there is another page.
-        let limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
+        let limit = match query.page_size() {
+            // Fetch all at once, so as not to miss a session that is written to between two fetches.
+            usize::MAX => usize::MAX,
+            // Fetch one extra session to learn whether there is another page.
+            size => (size + 1).min(LARGEST_FETCH),
+        };
         let mut asked = query.for_store(tenants, self.now, limit);
         loop {
             let fetched = self.journal.find(&asked).await?;
