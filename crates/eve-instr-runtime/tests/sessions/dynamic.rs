@@ -284,11 +284,15 @@ async fn a_choice_with_options_keeps_those_of_the_agent() {
     let model_options = Some(json!({ "gateway": { "zeroDataRetention": true } }).into());
     let agent = Agent::builder().settings(Settings { model_options, ..Settings::default() });
     let agent = agent.dynamic_model(async |_| {
-        let mut selection = ModelSelection::from("m");
+        let mut selection = ModelSelection::from("m").reasoning("high");
         selection.model_options = Some(json!({ "gateway": { "order": [] } }).into());
         Ok(Some(selection))
     });
-    let options = session(in_memory(agent)).preview("hi").await.unwrap().prompt.options;
+    let runtime = in_memory(agent).models(async |_, chosen: ModelSelection| {
+        assert_eq!(chosen.reasoning.as_deref(), Some("high"));
+        Ok(Model::saying("ok"))
+    });
+    let options = session(runtime).preview("hi").await.unwrap().prompt.options;
     let merged = json!({ "gateway": { "order": [], "zeroDataRetention": true } });
     assert_eq!(options.model_options, Some(merged.into()));
 }
