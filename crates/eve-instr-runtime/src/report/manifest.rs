@@ -1,8 +1,8 @@
 //! A serializable snapshot of an agent written in Rust, for comparison with a later version.
 
 use eve_instr_model::{
-    Agent, AgentError, Approval, DefinitionKind, Digest, Dynamic, Instruction, Scope, Settings,
-    Skill, Source, ToolSpec,
+    Agent, AgentError, Approval, ApprovalPolicy, BoxError, Context, DefinitionKind, Digest,
+    Dynamic, Instruction, Scope, Settings, Skill, Source, ToolCall, ToolSpec, async_trait,
     memory::{FileMemory, MemorySlot},
 };
 use serde::{Deserialize, Serialize};
@@ -27,9 +27,24 @@ pub struct AgentManifest {
     dynamic_tools: Vec<SavedDynamic>,
     dynamic_model: Option<SavedDynamic>,
     memory: Vec<SavedSlot>,
-    /// Whether the agent has a policy for the calls of every tool.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    has_approval: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    approval_policies: Vec<SavedPolicy>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SavedPolicy {
+    is_set: bool,
+}
+
+#[async_trait]
+impl ApprovalPolicy for SavedPolicy {
+    async fn approval(&self, _: &ToolCall, _: Context) -> Result<Approval, BoxError> {
+        Ok(Approval::Ask)
+    }
+
+    fn is_set(&self) -> bool {
+        self.is_set
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +93,7 @@ impl AgentManifest {
             source: slot.source.clone(),
             description: slot.description.clone(),
         });
+        let policies = agent.approval_policies().iter();
         Self {
             deployment: agent.deployment(),
             settings: agent.settings().clone(),
@@ -88,7 +104,7 @@ impl AgentManifest {
             dynamic_tools: agent.dynamic_tools().iter().map(SavedDynamic::of).collect(),
             dynamic_model: agent.dynamic_model().map(SavedDynamic::of),
             memory: memory.collect(),
-            has_approval: agent.gates_all_tools(),
+            approval_policies: policies.map(|it| SavedPolicy { is_set: it.is_set() }).collect(),
         }
     }
 
@@ -121,10 +137,7 @@ impl AgentManifest {
             (slot.source, slot.description) = (source, description);
             agent = agent.memory(slot);
         }
-        if self.has_approval {
-            agent = agent.approval(Approval::Ask);
-        }
-        agent.build()
+        self.approval_policies.into_iter().fold(agent, |agent, it| agent.approval(it)).build()
     }
 }
 

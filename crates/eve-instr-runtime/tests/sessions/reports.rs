@@ -108,8 +108,23 @@ async fn a_preview_says_that_the_turn_would_park_on_its_usage_limit() {
 
 #[test]
 fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
-    use eve_instr_model::{Approval, FnTool, Instruction, Skill, ToolSpec, memory};
+    use eve_instr_model::{
+        Approval, ApprovalPolicy, BoxError, Context, FnTool, Instruction, Skill, ToolCall,
+        ToolSpec, async_trait, memory,
+    };
     use eve_instr_runtime::{AgentManifest, Diff};
+
+    struct Unset;
+    #[async_trait]
+    impl ApprovalPolicy for Unset {
+        async fn approval(&self, _: &ToolCall, _: Context) -> Result<Approval, BoxError> {
+            Ok(Approval::NotNeeded)
+        }
+
+        fn is_set(&self) -> bool {
+            false
+        }
+    }
 
     let agent = |days: u32| {
         let spec = ToolSpec { version: days.to_string(), ..crate::support::spec("pay") };
@@ -123,6 +138,7 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
             .skill(Skill::new("forms", "Forms.", "Fill them in."))
             .dynamic_tools("more", async |_| Ok(Vec::new()))
             .memory(memory::MemorySlot::per_caller("notes", memory::FileMemory::default()))
+            .approval(Unset)
             .tool(pay);
         agent.version("7").build().unwrap()
     };
