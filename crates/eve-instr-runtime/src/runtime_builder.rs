@@ -89,7 +89,10 @@ impl RuntimeBuilder {
         self
     }
 
-    /// The short form of [`models`](Self::models), for one model whatever the tenant and the agent.
+    /// Sets one model for every call and summary, whatever the tenant and the agent.
+    ///
+    /// Unlike with [`models`](Self::models), the agent's dynamic model never runs, and
+    /// [`call_options`](Self::call_options) may have headers. Each of the two replaces the other.
     pub fn model(mut self, model: impl Into<Model>) -> Self {
         self.options.models = ModelSource::Fixed(model.into());
         self
