@@ -34,6 +34,12 @@ pub enum AgentError {
     /// Two definitions of different kinds have the same name, and so would share their memos.
     #[error("`{0}` names two definitions of different kinds; rename one")]
     SharedName(Source),
+    /// A definition of skills has a resolver for a session or a turn.
+    #[error(
+        "`{0}` gives skills for a session or a turn, which would never run; \
+         use `before_each_call`, with a memo for work that should not repeat"
+    )]
+    SkillScope(Source),
     /// [`AgentBuilder::without`] named something that is not there.
     #[error("the agent has no definition, skill or tool named `{0}` to remove")]
     Unknown(String),
@@ -139,7 +145,8 @@ impl AgentBuilder {
         self.skills_from(Dynamic::new(name).before_each_call(resolver))
     }
 
-    /// Adds a definition that returns skills. Only its [`Dynamic::before_each_call`] resolver runs.
+    /// Adds a definition that returns skills. [`build`](Self::build) refuses any resolver but
+    /// [`Dynamic::before_each_call`].
     pub fn skills_from(mut self, skills: Dynamic<Vec<Skill>>) -> Self {
         put(&mut self.dynamic_skills, skills, |skills| skills.source().as_str());
         self
@@ -254,12 +261,17 @@ impl AgentBuilder {
         self
     }
 
-    /// Validates names and sizes, and computes the deployment id.
+    /// Validates names, sizes and scopes, and computes the deployment id.
     pub fn build(mut self) -> Result<Agent, AgentError> {
         if let Some(name) = self.unknown.take() {
             return Err(AgentError::Unknown(name));
         }
         self.check_sources()?;
+        for skills in &self.dynamic_skills {
+            if skills.resolver(Scope::Session).or(skills.resolver(Scope::Turn)).is_some() {
+                return Err(AgentError::SkillScope(skills.source().clone()));
+            }
+        }
         for slot in &self.memory {
             AgentError::check_name("memory slot", &slot.name)?;
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, AgentError, DefinitionKind, Instruction, Skill, limits::INSTRUCTION_BYTES,
-    memory::MemorySlot,
+    Agent, AgentBuilder, AgentError, DefinitionKind, Dynamic, Instruction, Skill,
+    limits::INSTRUCTION_BYTES, memory::MemorySlot,
 };
 
 fn base() -> AgentBuilder {
@@ -38,6 +38,12 @@ fn mistakes_are_refused() {
     assert_eq!(error(base().without("plna")), AgentError::Unknown("plna".into()));
     let shared = base().dynamic_skills("plan", async |_| Ok(Vec::new()));
     assert_eq!(error(shared), AgentError::SharedName("plan".into()));
+    for skills in [
+        Dynamic::new("more").on_session_start(async |_| Ok(Vec::new())),
+        Dynamic::new("more").on_turn_start(async |_| Ok(Vec::new())),
+    ] {
+        assert_eq!(error(base().skills_from(skills)), AgentError::SkillScope("more".into()));
+    }
     let bytes = INSTRUCTION_BYTES + 1;
     let huge = base().instruction("huge", Instruction::user("x".repeat(bytes)));
     assert_eq!(error(huge), AgentError::TooLarge { name: "huge".into(), bytes });
