@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
+use eve_instr_model::{AgentError, Skill};
 use eve_instr_script::definitions::{DefinitionResult, ToolFile};
 
 use crate::{
@@ -169,13 +169,11 @@ fn instruction(
             markdown::instruction(project, &found.path).map_err(|problem| [problem])?,
         ),
     };
-    match &body {
-        InstructionBody::Static(text) if text.content().len() > INSTRUCTION_BYTES => {
-            let message = format!("gives more than the limit of {} MiB", INSTRUCTION_BYTES >> 20);
-            Err(vec![project.problem(&found.path, message).fix("shorten it")])
-        }
-        _ => Ok(body),
+    if let InstructionBody::Static(text) = &body {
+        AgentError::check_size(found.source.as_str(), text.content())
+            .map_err(|error| [project.problem(&found.path, error.to_string())])?;
     }
+    Ok(body)
 }
 
 /// Loads one skill. Returns `None` if the skill is left out, which adds a note.

@@ -54,7 +54,9 @@ impl AgentError {
         if legal { Ok(()) } else { Err(Self::IllegalName { kind, name: name.into() }) }
     }
 
-    pub(crate) fn check_size(name: &str, text: &str) -> Result<(), Self> {
+    /// Refuses an instruction or a skill's body that is over the limit.
+    #[doc(hidden)]
+    pub fn check_size(name: &str, text: &str) -> Result<(), Self> {
         match text.len() {
             ..=INSTRUCTION_BYTES => Ok(()),
             bytes => Err(Self::TooLarge { name: name.into(), bytes }),

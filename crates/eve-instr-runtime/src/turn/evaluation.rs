@@ -134,6 +134,7 @@ impl ResolverEvaluator {
     }
 }
 
+/// Limits the total that one resolver returns. `AgentError::check_size` is for a single named text.
 pub(super) fn check_size(bytes: usize) -> Result<(), BoxError> {
     match bytes {
         ..=INSTRUCTION_BYTES => Ok(()),
