@@ -118,17 +118,16 @@ impl SkillSet {
     }
 
     fn of(by_name: Skills, in_system_text: Skills) -> Self {
-        let listed = || by_name.values().filter(|skill| !skill.deferred);
         let is_own = |skill: &Arc<Skill>| {
             in_system_text.get(&skill.name).is_some_and(|own| Arc::ptr_eq(own, skill))
         };
         // As in eve, a dynamic skill that shadows a static skill is both in system text and announced.
-        let in_system = listed().filter(|skill| in_system_text.contains_key(&skill.name)).map(item);
-        let announced = listed().filter(|skill| !is_own(skill)).map(item);
+        let in_system = listed(&by_name).filter(|skill| in_system_text.contains_key(&skill.name));
+        let announced = listed(&by_name).filter(|skill| !is_own(skill)).map(item);
         // Static text is stored once for all sessions, so a list with a resolver's skill is not static.
         let is_static = in_system_text.keys().filter_map(|name| by_name.get(name)).all(is_own);
         let scope = if is_static { Scope::Static } else { Scope::Function };
-        let system_part = announcement::list(announcement::SKILLS, in_system)
+        let system_part = announcement::list(announcement::SKILLS, in_system.map(item))
             .map(|text| SystemPart { source: LIST_SOURCE.into(), scope, text });
         let heading = if system_part.is_some() { MORE_SKILLS } else { announcement::SKILLS };
         let snapshot = announcement::list(heading, announced);
@@ -148,8 +147,7 @@ impl SkillSet {
         };
         let name = &request.name;
         let Some(skill) = self.by_name.get(name) else {
-            let listed = self.by_name.values().filter(|skill| !skill.deferred);
-            let known = list(listed.map(|skill| &skill.name));
+            let known = list(listed(&self.by_name).map(|skill| &skill.name));
             return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
         };
         match request.file() {
@@ -157,6 +155,10 @@ impl SkillSet {
             Some(path) => skill.text_of(path).map_or_else(ToolOutput::error, ToolOutput::ok),
         }
     }
+}
+
+fn listed(skills: &Skills) -> impl Iterator<Item = &Arc<Skill>> {
+    skills.values().filter(|skill| !skill.deferred)
 }
 
 fn item(skill: &Arc<Skill>) -> (&str, &str) {
