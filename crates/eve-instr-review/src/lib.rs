@@ -5,6 +5,7 @@ mod build_diff;
 mod cost;
 #[cfg(feature = "typescript")]
 mod folder;
+mod message_changes;
 mod page;
 mod prompt_parts;
 mod prompt_tests;
@@ -18,6 +19,7 @@ pub use build_diff::diff_builds;
 pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
+pub use message_changes::MessageChanges;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
     Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, TestFolderError, Verdict,

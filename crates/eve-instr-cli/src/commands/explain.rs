@@ -11,8 +11,8 @@ use console::{
     Alignment::{Left, Right},
     style,
 };
-use eve_instr_model::{SessionId, common_start};
-use eve_instr_review::PricedTokens;
+use eve_instr_model::{History, SessionId, common_start};
+use eve_instr_review::{MessageChanges, PricedTokens};
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
@@ -189,7 +189,27 @@ async fn one_turn(
         added: PromptReport<'a>,
     }
 
-    let calls = session.explain_turn(turn).await?;
+    let (mut calls, mut added) = (Vec::new(), Vec::new());
+    let (mut earlier, mut reply) = (History::default(), None);
+    let visited = session.visit_calls(|call, given| {
+        if call.turn > turn {
+            return ControlFlow::Break(());
+        }
+        let history = given.prompt.messages.clone();
+        if call.turn == turn {
+            let changes =
+                MessageChanges::between(&earlier, reply.as_ref(), &history, call.shared_messages);
+            // The prompt of a summary only repeats the conversation.
+            let shown = if call.is_summary { Vec::new() } else { changes.added };
+            added.push((history.clone(), shown));
+            calls.push(PricedCall::new(prices, call.clone(), &given));
+        }
+        if !call.is_summary {
+            (earlier, reply) = (history, call.reply);
+        }
+        ControlFlow::Continue(())
+    });
+    visited.await?;
     if calls.is_empty() {
         let turns = session.view().await?.turns;
         if (1..=turns).contains(&turn) {
@@ -197,14 +217,12 @@ async fn one_turn(
         }
         bail!(text::no_such_turn(turn, turns));
     }
-    let priced = |(call, given)| (PricedCall::new(prices, call, &given), given.prompt);
-    let (calls, prompts): (Vec<_>, Vec<_>) = calls.into_iter().map(priced).unzip();
     let reports: Vec<_> = calls
         .iter()
-        .zip(&prompts)
-        .map(|(priced, prompt)| Report {
+        .zip(&added)
+        .map(|(priced, (history, added))| Report {
             priced,
-            added: PromptReport::added_by(&priced.report, prompt),
+            added: PromptReport::of_added(history, added),
         })
         .collect();
     if format.json {

@@ -1,7 +1,7 @@
 //! Renders a prompt part by part, with the source of each part.
 
 use console::{measure_text_width, style};
-use eve_instr_model::{History, Message, MessageRole, Origin, Scope, ToolCall, estimate_tokens};
+use eve_instr_model::{History, Message, Origin, Scope, ToolCall, estimate_tokens};
 use eve_instr_runtime::{CallReport, Change, Preview, Prompt, PromptPart};
 use serde::Serialize;
 
@@ -60,14 +60,14 @@ impl<'a> PromptReport<'a> {
         Self::marked(&preview.prompt, Some(preview))
     }
 
-    /// The messages that are new in `call`: those after the shared prefix and after the latest reply.
-    pub(crate) fn added_by(call: &CallReport, prompt: &'a Prompt) -> Self {
-        let history = &prompt.messages;
-        let after_reply =
-            history.iter().rposition(|message| message.role() == MessageRole::Assistant);
-        let first = call.shared_messages.max(after_reply.map_or(0, |reply| reply + 1));
-        let first = if call.is_summary { history.len() } else { first };
-        let parts = PartReport::of_messages(history, first);
+    /// The messages at the indexes `added`, except the model's replies, which earlier calls show.
+    pub(crate) fn of_added(history: &'a History, added: &[usize]) -> Self {
+        let is_shown =
+            |index: &&usize| history.get(**index).is_some_and(|it| it.origin != Origin::Model);
+        let parts = added
+            .iter()
+            .filter(is_shown)
+            .filter_map(|index| PartReport::of_messages(history, *index).next());
         Self { tools: Vec::new(), parts: parts.collect(), tool_tokens: 0 }
     }
 

@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 
 use super::{render, shown_change};
 use crate::{
-    PricedTokens,
+    MessageChanges, PricedTokens,
+    message_changes::is_context,
     replies::{TranscriptCall, note_reply},
 };
 
@@ -95,6 +96,7 @@ struct PagePart {
 #[derive(Default)]
 struct PreviousCall {
     prompt: Prompt,
+    reply: Option<Message>,
     /// The indexes in `lists` of the call's tools and system entries.
     lists: Option<(usize, usize)>,
     /// The call's messages, as indexes in the tree of messages.
@@ -151,15 +153,24 @@ impl PageBuilder<'_> {
             Some((_, system)) if previous.prompt.system == prompt.system => system,
             _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
         };
-        previous.messages.truncate(report.shared_messages);
         let (history, shared) = (&prompt.messages, report.shared_messages);
+        let MessageChanges { added, removed } = MessageChanges::between(
+            &previous.prompt.messages,
+            previous.reply.as_ref(),
+            history,
+            shared,
+        );
+        let removed = self.parts_at(&removed, &previous.messages);
+        previous.messages.truncate(shared);
         let messages = history.iter_from(shared).zip(PromptPart::of_messages(history, shared));
         for (index, (message, part)) in (shared..).zip(messages) {
             let skill = SkillRequest::answered_at(history, index);
-            let part = self.message(message, part, skill, &previous.denials);
+            let part = self.labelled(message, part, skill, &previous.denials);
+            let part = self.part(part, is_context(history, index));
             let message = (previous.messages.last().copied(), part);
             previous.messages.push(self.messages.insert_full(message).0);
         }
+        let added = self.parts_at(&added, &previous.messages);
 
         let causes = || report.breaks.iter().map(|cache_break| &cache_break.cause);
         let breaks = causes().map(|cause| (cause.to_string(), cause.advice()));
@@ -185,13 +196,24 @@ impl PageBuilder<'_> {
             "tools": tools,
             "system": system,
             "lastMessage": previous.messages.last(),
-            "sharedMessages": report.shared_messages,
+            "added": added,
+            "removed": removed,
             "reply": reply,
         }));
         if !report.is_summary {
             previous.denials.extend(denials);
-            self.previous = PreviousCall { prompt, lists: Some((tools, system)), ..previous };
+            self.previous = PreviousCall {
+                prompt,
+                reply: report.reply,
+                lists: Some((tools, system)),
+                ..previous
+            };
         }
+    }
+
+    /// The indexes in `parts` of the messages at `places` in `history`.
+    fn parts_at(&self, places: &[usize], history: &[usize]) -> Vec<usize> {
+        places.iter().map(|place| self.messages[history[*place]].1).collect()
     }
 
     fn list(&mut self, parts: impl Iterator<Item = PromptPart>) -> usize {
@@ -199,14 +221,14 @@ impl PageBuilder<'_> {
         self.lists.insert_full(list).0
     }
 
-    /// Adds the `part` of `message`, with a note that names the skill's file or who denied the tool call.
-    fn message(
-        &mut self,
+    /// The `part` of `message`, with a note that names the skill's file or who denied the tool call.
+    fn labelled(
+        &self,
         message: &Message,
         mut part: PromptPart,
         skill: Option<SkillRequest>,
         denials: &[TranscriptCall],
-    ) -> usize {
+    ) -> PromptPart {
         if let Some((id, output)) = message.tool_result() {
             // Some servers reuse call ids, so also require that the result is an error.
             let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
@@ -217,7 +239,7 @@ impl PageBuilder<'_> {
             part.source.clone_from(&part.counts_as);
             part.notes.extend(self.agent.and_then(|agent| skill_file(skill, agent)));
         }
-        self.part(part, message.is_context() || skill.is_some())
+        part
     }
 
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {

@@ -167,6 +167,7 @@ impl Snapshot {
             self.add(heading, &text.unwrap_or_default());
         }
 
+        // Unlike `MessageChanges`, this lists moved messages too, so that a snapshot pins their order.
         let (history, mut first) = (&given.prompt.messages, call.shared_messages);
         if let Some(cache_break) = call.breaks.last().filter(|_| first < earlier.messages.len()) {
             let kept = if first == 0 {

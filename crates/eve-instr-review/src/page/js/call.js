@@ -44,7 +44,7 @@ export class CallView {
     const { calls, parts } = this.#page;
     const call = calls[index];
     const fixed = fixedOf(this.#page, call).map((part) => parts[part]);
-    const history = this.#histories.from(call, 0);
+    const history = this.#histories.of(call);
     const estimate = sumOf([...fixed, ...history].map((part) => part.tokens));
     this.#scale = this.#chart.tokensOf(index) / Math.max(estimate, 1);
     byId("changes").replaceChildren(...this.#changes(index));

@@ -44,7 +44,8 @@ interface Call {
   tools: number;
   system: number;
   lastMessage: number | null;
-  sharedMessages: number;
+  added: number[];
+  removed: number[];
   reply: number | null;
 }
 

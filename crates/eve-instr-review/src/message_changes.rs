@@ -1,0 +1,77 @@
+//! The messages that a call adds to the history of the call before, and those that it removes.
+
+use std::collections::HashMap;
+
+use eve_instr_model::{History, Message};
+use eve_instr_runtime::{PromptPart, SkillRequest};
+
+/// How a call's history differs from the previous call's. A message that only moved is in neither list.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MessageChanges {
+    /// Indexes in the later history, in order.
+    pub added: Vec<usize>,
+    /// Indexes in the earlier history, in order.
+    pub removed: Vec<usize>,
+}
+
+impl MessageChanges {
+    /// Compares `later` with `earlier`, to which the model gave `reply`. Their first `shared` messages are
+    /// the same.
+    pub fn between(
+        earlier: &History,
+        reply: Option<&Message>,
+        later: &History,
+        shared: usize,
+    ) -> Self {
+        let mut unmatched = HashMap::<_, Vec<_>>::new();
+        for (index, part) in (shared..).zip(PromptPart::of_messages(earlier, shared)) {
+            unmatched.entry(part).or_default().push(index);
+        }
+        if unmatched.is_empty() {
+            return Self { added: (shared..later.len()).collect(), removed: Vec::new() };
+        }
+        let parts: Vec<_> = (shared..).zip(PromptPart::of_messages(later, shared)).collect();
+        // What follows the previous reply is new, even if the same words were said earlier. If that reply
+        // has been cleared or summarised too, then only context can have stayed.
+        let first_new = match reply.map(PromptPart::of_message) {
+            Some(reply) => parts.iter().rfind(|(_, part)| *part == reply).map(|(index, _)| *index),
+            None => Some(later.len()),
+        };
+        let mut added = Vec::new();
+        for (index, part) in parts {
+            let may_have_stayed =
+                first_new.map_or_else(|| is_context(later, index), |new| index < new);
+            if !may_have_stayed || unmatched.get_mut(&part).and_then(Vec::pop).is_none() {
+                added.push(index);
+            }
+        }
+        let mut removed: Vec<_> = unmatched.into_values().flatten().collect();
+        removed.sort_unstable();
+        Self { added, removed }
+    }
+}
+
+/// Whether the agent put the message at `index` in history, as an instruction, a skill or a memory.
+pub(crate) fn is_context(history: &History, index: usize) -> bool {
+    history.get(index).is_some_and(Message::is_context)
+        || SkillRequest::answered_at(history, index).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use eve_instr_model::Origin;
+
+    use super::*;
+
+    #[test]
+    fn a_summary_is_added_and_a_message_that_moved_is_not() {
+        let input = |text: &str| Message::new(Origin::ImportedInput, text);
+        let (reply, summary) =
+            (Message::new(Origin::Model, "ok"), Message::new(Origin::Summary, "So far"));
+        let earlier = History::from_iter([input("a"), reply.clone(), input("b")]);
+        let later = History::from_iter([summary, input("b"), reply.clone(), input("a")]);
+        let changes = MessageChanges::between(&earlier, Some(&reply), &later, 0);
+        assert_eq!((changes.added, changes.removed), (vec![0, 2, 3], vec![0, 1]));
+    }
+}
