@@ -231,6 +231,8 @@ fn a_turn_is_named_by_the_id_of_its_reply() {
         let shown = |turn| project.run(&[command, "s", "--turn", turn]).ok();
         assert_eq!(shown(id), shown("2"));
     }
+    let replayed = |turn| project.run(&["replay", "--session=s", "--json", "--turn", turn]).json();
+    assert_eq!(replayed(id), replayed("2"));
     assert!(project.run(&["fork", "s", "t", "--turn", id]).stderr.contains("after turn 2"));
     project.run(&["explain", "s", "--turn=turn_0"]).fails_with("has no turn `turn_0`");
 }

@@ -5,7 +5,7 @@ mod report;
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    num::{NonZeroU64, NonZeroUsize},
+    num::NonZeroUsize,
     path::PathBuf,
     sync::Arc,
 };
@@ -19,9 +19,10 @@ use serde_json::json;
 use self::plan::ReplayPlan;
 use crate::{
     args::{OutputFormat, PriceFile},
-    exit::AlreadyReported,
+    exit::{AlreadyReported, UsageError},
     project::{Project, StoreAccess, TenantSessions},
-    selection::{self, SessionSelection},
+    selection::{self, SessionRef, SessionSelection},
+    turn_name::{TurnRef, turn_number},
     ui::{self, page_file, progress::Progress, say},
 };
 
@@ -42,8 +43,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     selection: SessionSelection,
     /// Only the calls of this turn, counted from 1
-    #[arg(long, value_name = "N")]
-    turn: Option<NonZeroU64>,
+    #[arg(long, value_name = "N|ID")]
+    turn: Option<TurnRef>,
     /// Leave out this instruction, skill, tool or memory; may be repeated
     #[arg(long, value_name = "SOURCE")]
     without: Vec<String>,
@@ -109,7 +110,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let (agent, prices) = (Project::agent(&project.load_strict()?)?, args.prices.read()?);
     let routes = project.past_routes(&agent, args.is_model_typed)?;
     let mut options = ReplayOptions::default();
-    (options.turn, options.without) = (args.turn.map(NonZeroU64::get), args.without.clone());
+    options.without = args.without.clone();
     options.subagent = project.subagent().map(String::from);
     options.model = routes.typed_model().cloned();
     options
@@ -117,9 +118,16 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
     let sessions =
         project.unconnected(agent, StoreAccess::for_gate(args.fail_on.is_some())).await?;
+    let names = args.selection.all(&sessions).await?;
+    options.turn = match (args.turn, &names[..]) {
+        (None, _) => None,
+        (Some(TurnRef::Number(number @ 1..)), _) => Some(number),
+        (turn, [name]) => turn_number(turn, &name.open(&sessions)?).await?,
+        _ => bail!(UsageError("--turn takes a number from 1, or an id if one session is chosen")),
+    };
     let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
     let mut replay = Replay::new(options).samples(samples);
-    let mut problems = add_sessions(&sessions, &args.selection, &mut replay).await?;
+    let mut problems = add_sessions(&sessions, &args.selection, &names, &mut replay).await?;
     let plan = ReplayPlan::new(&replay, &prices, &routes);
 
     let has_asked = args.yes && plan.refusals.is_empty();
@@ -169,13 +177,13 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 async fn add_sessions(
     sessions: &TenantSessions,
     selection: &SessionSelection,
+    names: &[SessionRef],
     replay: &mut Replay,
 ) -> Result<Vec<String>> {
-    let names = selection.all(sessions).await?;
     selection.warn_of_unsearched(sessions).await?;
     let (progress, mut problems) = (Progress::new("sessions replayed"), Vec::new());
     let count = progress.counter();
-    for name in &names {
+    for name in names {
         let added: Result<()> = async { Ok(replay.add(&name.open(sessions)?).await?) }.await;
         problems.extend(
             added.err().map(|error| format!("session {name} cannot be replayed: {error:#}")),
