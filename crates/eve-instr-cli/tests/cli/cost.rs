@@ -109,7 +109,7 @@ fn a_page_names_the_files_of_a_tool_and_a_skill_and_is_written_without_them_too(
     ]);
     let project = project.with_mock(&mock);
     project.run(&["send", "--caller=ana", "Hi."]).ok();
-    let sizes = project.run(&["preview", "--continue", "More"]).ok();
+    let sizes = project.run(&["preview", "--continue", "--caller=ana", "More"]).ok();
     assert!(sizes.contains("skill repair") && !sizes.contains("results of eve__skill"), "{sizes}");
     let page = project.run(&["explain", "--html=-"]).ok();
     for label in [
