@@ -40,7 +40,6 @@ pub(crate) fn assemble(
         tools,
         memory,
         settings,
-        settings_files,
         other_parts,
         mut problems,
         mut notes,
@@ -111,8 +110,8 @@ pub(crate) fn assemble(
         }
         // In eve, the main agent's approval policy also applies to its subagents.
         let of_main_agent = (project.subagent.iter())
-            .flat_map(|_| discovery::discover(&project.main_agent()).settings_files);
-        for found in settings_files.into_iter().chain(of_main_agent) {
+            .flat_map(|_| discovery::settings_files(&project.main_agent()));
+        for found in discovery::settings_files(project).into_iter().chain(of_main_agent) {
             manifest.approval.extend(approval(project, &found, &mut modules, &mut notes));
         }
     }

@@ -56,8 +56,6 @@ pub(crate) struct AgentLayout {
     pub(crate) tools: Vec<DefinitionFile>,
     pub(crate) memory: Vec<DefinitionFile>,
     pub(crate) settings: Option<DefinitionFile>,
-    /// Every settings file, even if several clash, since the approval policy in each of them applies.
-    pub(crate) settings_files: Vec<DefinitionFile>,
     /// Whether the project has no instructions at all, and so no agent.
     pub(crate) is_absent: bool,
     /// The names from [`OTHER_PARTS`] that are in the agent folder.
@@ -69,11 +67,30 @@ pub(crate) struct AgentLayout {
 }
 
 pub(crate) fn discover(project: &Project) -> AgentLayout {
-    let collator = Collator::try_new(Default::default(), Default::default())
-        .expect("the root collation is compiled in");
-    let mut search = FolderScanner { project, collator, layout: AgentLayout::default() };
+    let mut search = FolderScanner::new(project);
     search.agent_folder();
     search.layout
+}
+
+/// Every settings file, even if several clash, since the approval policy in each of them applies.
+pub(crate) fn settings_files(project: &Project) -> Vec<DefinitionFile> {
+    settings_among(&FolderScanner::new(project).list(&project.agent, ProblemArea::Settings))
+}
+
+fn settings_among(entries: &[DefinitionFile]) -> Vec<DefinitionFile> {
+    named_among(entries, "agent", &[FileKind::Module])
+}
+
+/// Names ignore letter case, as on the file systems of Windows and macOS.
+fn named_among(entries: &[DefinitionFile], name: &str, forms: &[FileKind]) -> Vec<DefinitionFile> {
+    let is_named =
+        |e: &&DefinitionFile| forms.contains(&e.form) && e.name.eq_ignore_ascii_case(name);
+    let in_lower_case = |entry: &DefinitionFile| DefinitionFile {
+        source: entry.source.as_str().to_lowercase().into(),
+        name: name.into(),
+        ..entry.clone()
+    };
+    entries.iter().filter(is_named).map(in_lower_case).collect()
 }
 
 /// Whether a module with `extension` can be a definition. A JSX module can only be imported.
@@ -132,20 +149,16 @@ struct FolderScanner<'a> {
     layout: AgentLayout,
 }
 
-impl FolderScanner<'_> {
+impl<'a> FolderScanner<'a> {
+    fn new(project: &'a Project) -> Self {
+        let collator = Collator::try_new(Default::default(), Default::default())
+            .expect("the root collation is compiled in");
+        Self { project, collator, layout: AgentLayout::default() }
+    }
+
     fn agent_folder(&mut self) {
         let entries = self.list(&self.project.agent, ProblemArea::Prompt);
-        // Names ignore letter case, as on the file systems of Windows and macOS.
-        let named = |name: &str, forms: &[FileKind]| -> Vec<DefinitionFile> {
-            let is_named =
-                |e: &&DefinitionFile| forms.contains(&e.form) && e.name.eq_ignore_ascii_case(name);
-            let in_lower_case = |entry: &DefinitionFile| DefinitionFile {
-                source: entry.source.as_str().to_lowercase().into(),
-                name: name.into(),
-                ..entry.clone()
-            };
-            entries.iter().filter(is_named).map(in_lower_case).collect()
-        };
+        let named = |name: &str, forms: &[FileKind]| named_among(&entries, name, forms);
 
         let mut root = named("instructions", &DEFINITION_KINDS);
         let folders = named("instructions", &[FileKind::Folder]);
@@ -179,9 +192,7 @@ impl FolderScanner<'_> {
                 _ => vec![found],
             };
         }
-        self.layout.settings_files = named("agent", &[FileKind::Module]);
-        self.layout.settings =
-            self.unique(self.layout.settings_files.clone(), ProblemArea::Settings).pop();
+        self.layout.settings = self.unique(settings_among(&entries), ProblemArea::Settings).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry, &entries));
     }
 

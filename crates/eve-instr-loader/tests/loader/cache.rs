@@ -165,10 +165,12 @@ fn a_link_that_leads_elsewhere_is_an_edit() {
 fn a_new_policy_of_the_main_agent_is_an_edit_of_its_subagent() {
     let project = Project::new(&[
         ("agent/instructions.md", "Main."),
+        ("agent/skills/a.md", "A."),
         ("agent/subagents/aide/instructions.md", "Aide."),
     ]);
     let load = || project.loader().subagent("aide").load().unwrap();
     let build = load();
+    project.write("agent/skills/b.md", "B.");
     assert!(build.is_current() && build.manifest().approval.is_empty());
     project.write("agent/agent.ts", "export default { approval: () => true }");
     assert!(!build.is_current());
