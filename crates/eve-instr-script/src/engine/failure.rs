@@ -73,9 +73,12 @@ impl Failure {
     /// limit.
     pub(crate) fn with_limit_named(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
+        // With no memory for the message, QuickJS leaves it out. With none for an error object, it throws
+        // `null`, which no job can catch.
+        let is_out_of_memory = matches!(&*self.message, OUT_OF_MEMORY | "InternalError")
+            || self.message == "null" && self.stack.is_empty();
         let (what, limit, fix) = match &*self.message {
-            // QuickJS throws `null` when it has no memory for an error object, and no job can catch that.
-            message if message == OUT_OF_MEMORY || message == "null" && self.stack.is_empty() => {
+            _ if is_out_of_memory => {
                 ("ran out of memory", size(limits.memory_bytes), "hold less at once")
             }
             "RangeError: Maximum call stack size exceeded" => {
