@@ -31,6 +31,13 @@ impl Secrets {
         self.iter().all(|(_, value)| value.is_empty() || value.len() >= SHORTEST)
     }
 
+    /// Whether `character` continues a word, for text that is redacted only as a whole word. Only ASCII
+    /// does, since some scripts put no space between words.
+    #[doc(hidden)]
+    pub fn is_in_word(character: char) -> bool {
+        character.is_ascii_alphanumeric() || character == '_'
+    }
+
     /// Returns `data` with each occurrence of a secret replaced by `[secret]`.
     pub fn redact<T: Serialize + DeserializeOwned>(&self, mut data: T) -> T {
         let mut secrets: Vec<_> = self.iter().map(|(_, value)| value).collect();
@@ -100,12 +107,11 @@ fn redact_json(json: &str, secret: &str, whole_values: bool) -> Option<String> {
 
 /// Whether a match of `secret` between the JSON texts `before` and `after` is real, not a coincidence.
 fn is_real_match(secret: &str, before: &str, after: &str) -> bool {
-    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let follows_word = match before.as_bytes() {
         [.., b'\\', _] | [.., b'\\', b'u', _, _, _, _] => false,
-        bytes => bytes.last().is_some_and(is_in_word),
+        _ => before.ends_with(Secrets::is_in_word),
     };
-    let is_whole_word = !follows_word && !after.as_bytes().first().is_some_and(is_in_word);
+    let is_whole_word = !follows_word && !after.starts_with(Secrets::is_in_word);
     let is_field_name =
         after.starts_with("\":") && secret.bytes().all(|byte| byte.is_ascii_lowercase());
     !is_field_name && (is_whole_word || secret.len() >= SHORTEST_WITHIN_WORDS)

@@ -18,9 +18,6 @@ use crate::{
     route::RouteError,
 };
 
-/// Shorter secrets are not redacted: they are placeholders for local servers, and occur in ordinary words.
-const SHORTEST_SECRET: usize = 5;
-
 pub(crate) struct Endpoint {
     client: eve_instr_http::Client,
     protocol: &'static Protocol,
@@ -112,7 +109,6 @@ impl Endpoint {
         let mut values = url_secrets(&self.url);
         values.extend(self.key.as_ref().map(|key| key.secret.clone()));
         values.extend(own.iter().map(|(_, value)| value.trim_start_matches("Bearer ").into()));
-        values.retain(|value| value.len() >= SHORTEST_SECRET);
         let mut secrets = Secrets::default();
         for (index, value) in values.into_iter().enumerate() {
             secrets.insert(index.to_string(), value);
@@ -135,7 +131,7 @@ fn replace_word(text: &str, word: &str, replacement: &str) -> String {
     let (mut replaced, mut end) = (String::new(), 0);
     for (start, _) in text.match_indices(word) {
         let (before, after) = (&text[..start], &text[start + word.len()..]);
-        if !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric) {
+        if !before.ends_with(Secrets::is_in_word) && !after.starts_with(Secrets::is_in_word) {
             replaced.extend([&before[end..], replacement]);
             end = start + word.len();
         }
@@ -163,6 +159,14 @@ mod tests {
             let said = endpoint.redact(&format!("1: bad {secret}"), &Headers::default());
             assert_eq!(said, "1: bad [secret]");
         }
+    }
+
+    #[test]
+    fn a_short_key_or_host_is_redacted_as_a_whole_word() {
+        let key = ApiKey::new("KEY", "k3y5");
+        let endpoint = Endpoint::new(Provider::openai(true), Some("http://llm/v1"), key).unwrap();
+        let said = endpoint.redact("llm_error: 是llm, k3y5, k3y56", &Headers::default());
+        assert_eq!(said, "llm_error: 是[host], [secret], k3y56");
     }
 
     #[test]
