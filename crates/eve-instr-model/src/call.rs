@@ -51,6 +51,18 @@ impl Usage {
         let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
         Self { input: self.input.max(cached), ..self }
     }
+
+    /// Splits the input tokens, in prompt order: read from the cache, written to the cache, and plain.
+    pub fn input_by_kind(self) -> [Self; 3] {
+        let read = self.cache_read.unwrap_or(0);
+        let rest = self.consistent().input - read;
+        let written = self.cache_write.unwrap_or(0).min(rest);
+        [
+            Self { input: read, cache_read: Some(read), ..Self::default() },
+            Self { input: written, cache_write: Some(written), ..Self::default() },
+            Self { input: rest - written, ..Self::default() },
+        ]
+    }
 }
 
 /// Makes the counts [`consistent`](Usage::consistent), since older journals hold them as a server gave them.

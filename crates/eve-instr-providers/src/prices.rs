@@ -107,8 +107,7 @@ impl Prices {
 impl Rates {
     /// The price of `usage`, in dollars.
     pub fn usd(&self, usage: Usage) -> f64 {
-        let (read, written) = (usage.cache_read.unwrap_or(0), usage.cache_write.unwrap_or(0));
-        let plain = usage.input.saturating_sub(read).saturating_sub(written);
+        let [read, written, plain] = usage.input_by_kind().map(|kind| kind.input);
         let priced = [
             (plain, self.input),
             (read, self.cache_read),

@@ -66,6 +66,8 @@ fn a_file_overrules_the_list_and_its_cache_rates_default_to_input() {
     let rates = prices.rates("openai/gpt-4o", &CallOptions::default(), NOON, 1000).unwrap();
     let usage = Usage { input: 1000, output: 50, cache_read: Some(400), cache_write: Some(100) };
     assert!((rates.usd(usage) - 0.0019).abs() < 1e-12);
+    let only_cached = Usage { input: 0, ..usage };
+    assert!((rates.usd(only_cached) - 0.0009).abs() < 1e-12);
 }
 
 #[test]

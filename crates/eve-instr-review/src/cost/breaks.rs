@@ -3,7 +3,7 @@
 use eve_instr_model::Usage;
 use eve_instr_runtime::{BreakCause, CallReport, Prompt, providers::Rates};
 
-use super::{CacheSaving, input_by_kind};
+use super::CacheSaving;
 
 /// A call whose prompt does not start with the previous prompt, and so misses the provider's cache.
 pub(super) struct PrefixBreak<'a> {
@@ -61,7 +61,7 @@ impl PrefixBreak<'_> {
 
     /// The tokens among the prompt's first `end` that the break kept out of the cache.
     fn uncached_before(&self, end: u64) -> Usage {
-        let [read, written, _] = input_by_kind(self.usage).map(|kind| kind.input);
+        let [read, written, _] = self.usage.input_by_kind().map(|kind| kind.input);
         let kept = (self.previous_input as f64 * self.report.prefix_kept.unwrap_or(0.0)) as u64;
         // A provider may cache system text as one block, so an edit can invalidate earlier text too.
         let is_in_system = self.report.breaks.first().is_some_and(|first| {

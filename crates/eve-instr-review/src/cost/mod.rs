@@ -10,7 +10,7 @@ use std::{
     ops::ControlFlow,
 };
 
-use eve_instr_model::{TenantId, Timestamp, Usage};
+use eve_instr_model::{TenantId, Timestamp};
 use eve_instr_runtime::{CallReport, Error, PastCall, Session, Totals, providers::Prices};
 use parking_lot::Mutex;
 
@@ -209,17 +209,6 @@ impl Ledger {
         let saving = worst.map(|it| CacheSaving { usd: it.usd.map(amount::rounded), ..it });
         Bill { unpriced: Vec::from_iter(unpriced), saving, ..bill }
     }
-}
-
-/// Splits the input tokens, in prompt order: read from the cache, written to the cache, and uncached.
-fn input_by_kind(usage: Usage) -> [Usage; 3] {
-    let read = usage.cache_read.unwrap_or(0).min(usage.input);
-    let written = usage.cache_write.unwrap_or(0).min(usage.input - read);
-    [
-        Usage { input: read, cache_read: Some(read), ..Usage::default() },
-        Usage { input: written, cache_write: Some(written), ..Usage::default() },
-        Usage { input: usage.input - read - written, ..Usage::default() },
-    ]
 }
 
 fn day_of(time: Timestamp) -> Option<String> {

@@ -8,7 +8,6 @@ use std::{collections::BTreeMap, ops::Range};
 use eve_instr_model::{Digest, Usage};
 use eve_instr_runtime::{Prompt, PromptPart, SystemText};
 
-use super::input_by_kind;
 use crate::prompt_parts::fixed_parts;
 
 /// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
@@ -57,7 +56,7 @@ impl PromptLayout {
         let mut parts = BTreeMap::<_, Usage>::new();
         let scale = (self.fixed.end + self.history.end) as f64 / usage.input.max(1) as f64;
         let mut start = 0;
-        for kind in input_by_kind(usage).into_iter().filter(|kind| kind.input > 0) {
+        for kind in usage.input_by_kind().into_iter().filter(|kind| kind.input > 0) {
             let place = start as f64 * scale..(start + kind.input) as f64 * scale;
             start += kind.input;
             let in_history = place.start - self.fixed.end as f64..place.end - self.fixed.end as f64;
