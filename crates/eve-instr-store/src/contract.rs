@@ -39,6 +39,7 @@ pub struct Checkpoint {
 }
 
 /// When a session was first and last written to.
+// Only programs use the serde derives, which are released API.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionSummary {
     /// The session's id.
