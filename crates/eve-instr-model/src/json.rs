@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 
+use crate::json_tree::Json;
+
 /// Valid JSON, kept byte for byte: a schema keeps its author's field order in every request.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -41,26 +43,14 @@ impl JsonText {
     }
 
     /// Deep-merges `stronger` over `weaker`. Objects are merged field by field, so that a privacy setting
-    /// that only `weaker` has is not lost.
+    /// that only `weaker` has is not lost. An object that gives another `type` replaces the weaker one.
     pub fn laid_over(stronger: Option<Self>, weaker: &Option<Self>) -> Option<Self> {
         let (Some(top), Some(base)) = (&stronger, weaker) else {
             return stronger.or_else(|| weaker.clone());
         };
-        let [mut merged, top] =
-            [base, top].map(|json| serde_json::from_str(json.as_str()).unwrap_or_default());
-        merge(&mut merged, top);
-        Some(merged.into())
-    }
-}
-
-fn merge(base: &mut Value, top: Value) {
-    match (base, top) {
-        (Value::Object(base), Value::Object(top)) => {
-            for (name, value) in top {
-                merge(base.entry(name).or_insert(Value::Null), value);
-            }
-        }
-        (base, top) => *base = top,
+        let mut merged = Json::read(base.as_str());
+        merged.merge(Json::read(top.as_str()));
+        Some(serde_json::json!(merged).into())
     }
 }
 
@@ -111,6 +101,21 @@ mod tests {
     fn a_line_has_one_line_break_and_keeps_its_value() {
         let json = JsonText::parse("[\r\n\"a\u{85}\u{2028}\u{2029}\\n\"]").unwrap();
         assert_eq!(JsonText::line(&json).unwrap(), "[  \"a\\u0085\\u2028\\u2029\\n\"]\n");
+    }
+
+    #[test]
+    fn layers_merge_by_field_unless_the_type_differs() {
+        let json = |text| JsonText::parse(text).ok();
+        let base = json(r#"{"zdr": true, "thinking": {"type": "enabled", "budget": 9}}"#);
+        for (top, merged) in [
+            (r#"{"thinking":{"type":"off"}}"#, r#"{"thinking":{"type":"off"},"zdr":true}"#),
+            (
+                r#"{"thinking":{"budget":1.0}}"#,
+                r#"{"thinking":{"budget":1,"type":"enabled"},"zdr":true}"#,
+            ),
+        ] {
+            assert_eq!(JsonText::laid_over(json(top), &base), json(merged));
+        }
     }
 
     #[test]

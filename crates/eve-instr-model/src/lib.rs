@@ -16,6 +16,8 @@ mod id;
 mod instruction;
 pub mod journal;
 mod json;
+#[doc(hidden)]
+pub mod json_tree;
 mod language_model;
 pub mod limits;
 pub mod memo;

@@ -1,42 +1,43 @@
 //! An editable JSON tree that keeps key order, with or without serde_json's `preserve_order` feature.
 
-use eve_instr_model::JsonText;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) type JsonFields = IndexMap<String, Json>;
+use crate::JsonText;
+
+pub type JsonFields = IndexMap<String, Json>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(crate) enum Json {
+pub enum Json {
     Object(JsonFields),
     Array(Vec<Json>),
     Scalar(Value),
 }
 
-pub(crate) const NULL: Json = Json::Scalar(Value::Null);
+pub const NULL: Json = Json::Scalar(Value::Null);
 
 impl Json {
     /// Parses `text`. Returns null if it is nested too deeply to parse.
-    pub(crate) fn read(text: &str) -> Self {
+    pub fn read(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or(NULL)
     }
 
-    pub(crate) fn scalar(value: impl Into<Value>) -> Self {
+    pub fn scalar(value: impl Into<Value>) -> Self {
         Self::Scalar(value.into())
     }
 
-    pub(crate) fn object<const N: usize>(fields: [(&str, Self); N]) -> Self {
+    pub fn object<const N: usize>(fields: [(&str, Self); N]) -> Self {
         Self::Object(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
     /// Nests `self` under a dotted path: `a.b` gives `{"a": {"b": self}}`.
-    pub(crate) fn under(self, path: &str) -> Self {
+    pub fn under(self, path: &str) -> Self {
         path.rsplit('.').fold(self, |inner, name| Self::object([(name, inner)]))
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+    pub fn get(&self, name: &str) -> Option<&Self> {
         match self {
             Self::Object(fields) => fields.get(name).filter(|value| **value != NULL),
             _ => None,
@@ -44,18 +45,18 @@ impl Json {
     }
 
     /// The value at a path such as `gateway.only`.
-    pub(crate) fn at(&self, path: &str) -> Option<&Self> {
+    pub fn at(&self, path: &str) -> Option<&Self> {
         path.split('.').try_fold(self, Self::get)
     }
 
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (&String, &Self)> {
+    pub fn fields(&self) -> impl Iterator<Item = (&String, &Self)> {
         match self {
             Self::Object(fields) => fields.iter(),
             _ => Default::default(),
         }
     }
 
-    pub(crate) fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &[Self] {
         match self {
             Self::Array(items) => items,
             _ => &[],
@@ -63,11 +64,11 @@ impl Json {
     }
 
     /// The items of the array at `path`. Empty if there is no such array.
-    pub(crate) fn items_at(&self, path: &str) -> &[Self] {
+    pub fn items_at(&self, path: &str) -> &[Self] {
         self.at(path).map(Self::items).unwrap_or_default()
     }
 
-    pub(crate) fn value(&self) -> &Value {
+    pub fn value(&self) -> &Value {
         match self {
             Self::Scalar(value) => value,
             _ => &Value::Null,
@@ -75,7 +76,8 @@ impl Json {
     }
 
     /// Merges `patch` into `self`, recursively. An object is replaced whole if the patch's `type` differs.
-    pub(crate) fn merge(&mut self, patch: Self) {
+    /// Stored calls are rebuilt through this, so its results must not change.
+    pub fn merge(&mut self, patch: Self) {
         let is_other = patch.get("type").is_some_and(|kind| Some(kind) != self.get("type"));
         match (self, patch) {
             (Self::Object(fields), Self::Object(more)) if !is_other => {
@@ -87,7 +89,7 @@ impl Json {
         }
     }
 
-    pub(crate) fn to_text(&self) -> JsonText {
+    pub fn to_text(&self) -> JsonText {
         serde_json::to_string(self).and_then(JsonText::parse).expect("a tree always serializes")
     }
 }
