@@ -49,7 +49,7 @@ pub(crate) struct EveVersion {
 }
 
 impl EveVersion {
-    /// The version of eve that Node would import, or else the range in `dependency`, from `package.json`.
+    /// The installed version of eve, or else the range in `dependency`, from `package.json`.
     pub(crate) fn find(project: &Project, dependency: Option<&str>) -> Option<Self> {
         installed(project).or_else(|| {
             let dependency = dependency?.trim();
@@ -74,7 +74,8 @@ impl EveVersion {
     }
 }
 
-fn installed(project: &Project) -> Option<EveVersion> {
+/// The version of eve that Node would import.
+pub(crate) fn installed(project: &Project) -> Option<EveVersion> {
     let package: Value =
         serde_json::from_str(&nearest(project, "node_modules/eve/package.json")?).ok()?;
     let version = Version::parse(package["version"].as_str()?).ok()?;

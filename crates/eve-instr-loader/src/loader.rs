@@ -12,7 +12,7 @@ use crate::{
     Build, Diagnostic, LoadError, Note,
     assemble::{UNLOADED_APPROVAL, assemble},
     cache::{self, BuildRecord, CacheSlot},
-    discovery,
+    discovery, eve_version,
     inputs::CustomEnv,
     manifest::{ApprovalBody, LeftOut, Manifest},
     project::{self, Project},
@@ -143,6 +143,15 @@ impl Loader {
     /// Whether the project holds an agent, even a broken one. Nothing is built or written.
     pub fn has_agent(&self) -> bool {
         self.project().is_ok_and(|project| !discovery::discover(&project).is_absent)
+    }
+
+    /// Whether eve is installed in the project or in a folder above it. The project need not exist yet.
+    pub fn has_eve(&self) -> bool {
+        let nearest = self.folder.ancestors().find_map(|folder| {
+            // The last ancestor of a relative path is empty.
+            project::find_root(&Path::new(".").join(folder)).ok()
+        });
+        nearest.and_then(|root| eve_version::installed(&Project::open(root, None))).is_some()
     }
 
     /// Reuses the last build if nothing that it read has changed, and builds otherwise.

@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         say!(Note, "There is an agent here already, and it is left as it is.");
     }
     // Our `eve.d.ts` would hide the types of an installed eve.
-    let has_eve = folder.join("node_modules/eve").exists();
+    let has_eve = loader.has_eve();
     let keeps_package = !has_agent && folder.join("package.json").exists();
     let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
     for (name, content) in files {

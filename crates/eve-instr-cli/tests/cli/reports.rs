@@ -60,6 +60,20 @@ fn init_adds_nothing_to_an_agent() {
 }
 
 #[test]
+fn init_writes_types_only_where_eve_is_not_installed() {
+    // Version 0.5.4 is the unrelated package that once had the name.
+    for (version, writes_types) in [("1.0.0", false), ("0.5.4", true)] {
+        for folder in [".", "packages/new"] {
+            let package = format!(r#"{{ "version": "{version}" }}"#);
+            let project = Project::new(&[("node_modules/eve/package.json", &package)]);
+            project.run(&["init", folder]).ok();
+            let types = project.path(folder).join("eve.d.ts");
+            assert_eq!(types.exists(), writes_types, "{version} in {folder}");
+        }
+    }
+}
+
+#[test]
 fn help() {
     snapshot!(Project::new(&[]).transcript(&["-h", "send -h"]));
 }
