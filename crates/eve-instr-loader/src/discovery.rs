@@ -26,6 +26,8 @@ pub(crate) const OTHER_PARTS: [&str; 8] = [
     "schedules",
     "subagents",
 ];
+/// The path, in the agent folder, of the module that records model calls under eve.
+pub const RECORDER_FILE: &str = "instrumentation/eve-instr.ts";
 /// The deepest nesting of folders in `tools/`. Anything deeper is assumed to be a symlink loop.
 const TOOL_DEPTH: usize = 8;
 
@@ -269,7 +271,7 @@ impl<'a> FolderScanner<'a> {
         let name = entry.name.to_lowercase();
         match entry.form {
             FileKind::Folder | FileKind::Module if OTHER_PARTS.contains(&&*name) => {
-                if !(name == "instrumentation" && self.holds_only_recorder(&entry.path)) {
+                if !self.holds_only_recorder(&name, &entry.path) {
                     self.pass_over(&entry.path, "is for a part of eve that eve-instr lacks");
                 }
                 self.layout.other_parts.push(name);
@@ -291,9 +293,10 @@ impl<'a> FolderScanner<'a> {
     }
 
     /// Whether `folder` holds only the recorder, which `eve-instr init --recorder` writes for eve to run.
-    fn holds_only_recorder(&self, folder: &Path) -> bool {
+    fn holds_only_recorder(&self, name: &str, folder: &Path) -> bool {
+        let Ok(recorder) = Path::new(RECORDER_FILE).strip_prefix(name) else { return false };
         let entries = self.project.inputs.list(folder).unwrap_or_default();
-        matches!(&entries[..], [(file, _)] if file.ends_with("eve-instr.ts"))
+        matches!(&entries[..], [(file, _)] if file.ends_with(recorder))
     }
 
     /// Sorts by name. Entries that share a name are reported and dropped.

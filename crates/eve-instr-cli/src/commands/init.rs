@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
-use eve_instr_loader::{EDITOR_TYPES, Loader};
+use eve_instr_loader::{EDITOR_TYPES, Loader, RECORDER_FILE};
 
 use crate::ui::{say, text};
 
@@ -77,7 +77,7 @@ fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
         let found = loader.agent_folder()?;
         agent = found.strip_prefix(std::env::current_dir()?).unwrap_or(&found).into();
     }
-    write_or_keep(&agent.join("instrumentation/eve-instr.ts"), RECORDER)?;
+    write_or_keep(&agent.join(RECORDER_FILE), RECORDER)?;
     let advice = "run eve with EVE_INSTR_RECORDING=FILE, and then `eve-instr import FILE`; while that \
         is set, every AI SDK telemetry integration in the process gets the prompts too";
     say!(Hint, "{advice}");
