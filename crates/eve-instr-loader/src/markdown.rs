@@ -97,6 +97,7 @@ fn implied_description(skill: &Skill) -> String {
 }
 
 /// Removes the header from a module's skill, whose content may have been read from a markdown file.
+/// Unlike [`skill`], this keeps a blank line after the header, as eve's `stripSkillFrontmatter` does.
 pub(crate) fn without_header(skill: Skill) -> Skill {
     match split(&skill.content) {
         FrontMatter::Closed { body, .. } => Skill { content: body.into(), ..skill },
