@@ -162,8 +162,7 @@ fn tool(Entry { source, body }: &Entry<ToolBody>, manifest: &Manifest) -> Inspec
         name: body.spec.name.clone(),
         description: body.spec.description.clone(),
         input_schema: body.spec.input_schema.clone(),
-        has_approval: body.may_ask()
-            || manifest.approval.iter().any(|it| !matches!(it, ApprovalBody::Unset(_))),
+        has_approval: body.may_ask() || manifest.approval.iter().any(ApprovalBody::is_set),
     }
 }
 

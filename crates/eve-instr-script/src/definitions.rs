@@ -158,6 +158,13 @@ pub enum ApprovalBody {
     Unloaded,
 }
 
+impl ApprovalBody {
+    /// Whether, as far as the build can tell, a tool call may have to wait for approval.
+    pub fn is_set(&self) -> bool {
+        !matches!(self, Self::Unset(_))
+    }
+}
+
 /// The tokens that a session may use before someone must approve more.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -70,7 +70,7 @@ pub(crate) fn link(
     }
     for body in &manifest.approval {
         if let ApprovalBody::Set(module) | ApprovalBody::Unset(module) = body {
-            agent = agent.approval(program.approval(module, matches!(body, ApprovalBody::Set(_))));
+            agent = agent.approval(program.approval(module, body.is_set()));
         }
     }
     let instructions = manifest.instructions.iter().filter_map(|Entry { source, body }| {
