@@ -88,8 +88,8 @@ requests! {
         /// The skill's name, if the module returns a single skill.
         name: String,
     } -> Vec<Skill>;
-    /// Runs a tool's `approval.request`.
-    ReviewCall { call: ToolInvocation } -> Approval;
+    /// Runs a tool's `approval.request`. The response is `None` if the tool has no policy at run time.
+    ReviewCall { call: ToolInvocation } -> Option<Approval>;
     /// Runs a tool's own schema. The response is the parsed input, or why the input is invalid.
     ParseInput { call: ToolInvocation } -> Result<JsonText, String>;
     /// Runs the `approval` of `agent.ts`. The response is `None` if the file has no policy at run time.

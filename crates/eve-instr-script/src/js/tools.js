@@ -140,6 +140,7 @@ export const operations = {
     const tool = toolOf(definition, request.call);
     const { call, input, invalid } = await callOf(tool, request.call);
     if (invalid !== undefined) return { denied: invalid };
+    if (approvalOf(tool) === undefined) return null;
     const approval = approvalOf(tool);
     const policy = isFields(approval) ? approval.request : approval;
     if (typeof policy !== "function") return policy === false ? "not_needed" : "ask";

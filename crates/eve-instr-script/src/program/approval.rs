@@ -16,14 +16,11 @@ impl ApprovalPolicy for ScriptPolicy {
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
         let request = ReviewAnyCall { call: invocation_of(call)? };
         let answer = self.script.ask(&request, context).await?;
-        if answer.is_some() != self.was_set {
-            let consequence =
-                if self.was_set { "every call waits" } else { "the one here applies" };
-            let warning = drift::warning(&self.script.module, "the approval policy", consequence);
+        let module = &self.script.module;
+        if let Some(warning) = drift::policy_warning(module, self.was_set, answer.is_some()) {
             self.script.config.events.warn(warning);
         }
-        let without_policy = if self.was_set { Approval::Ask } else { Approval::NotNeeded };
-        Ok(answer.unwrap_or(without_policy))
+        Ok(answer.unwrap_or(drift::without_policy(self.was_set)))
     }
 
     fn is_set(&self) -> bool {

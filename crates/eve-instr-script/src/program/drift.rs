@@ -3,7 +3,7 @@
 //! A module is evaluated in the build and again where it runs. The two results differ if the module
 //! reads something that differs, such as a variable that only production sets.
 
-use eve_instr_model::{JsonText, Scope, Settings};
+use eve_instr_model::{Approval, JsonText, Scope, Settings};
 use eve_instr_schema::edit_subschemas;
 use serde_json::Value;
 
@@ -16,12 +16,26 @@ use crate::{
 /// The keywords of JSON Schema that do not affect validation.
 const ANNOTATIONS: [&str; 5] = ["$comment", "$schema", "description", "examples", "title"];
 
+const AS_BUILT: &str = "the model sees the build's";
+const AS_HERE: &str = "the one here applies";
+
 /// The warning that `what` in `module` differs between the build and run time.
 pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic {
     let message = format!("{what} is not the same here as in the build, so {consequence}");
     // `notAsBuilt` in js/definitions.js repeats this fix, which is too short to merit a host call.
     Diagnostic::new(module, message)
         .fix("build again, with the variables and files that it has here")
+}
+
+/// The warning for an approval policy that only one of the build (`was_set`) and run time (`is_set`) has.
+pub(super) fn policy_warning(module: &str, was_set: bool, is_set: bool) -> Option<Diagnostic> {
+    let consequence = if was_set { "every call waits" } else { AS_HERE };
+    (was_set != is_set).then(|| warning(module, "the approval policy", consequence))
+}
+
+/// The verdict on a call that meets no policy at run time.
+pub(super) fn without_policy(was_set: bool) -> Approval {
+    if was_set { Approval::Ask } else { Approval::NotNeeded }
 }
 
 /// A static tool as it is defined at run time, and how it differs from the build's record.
@@ -57,14 +71,12 @@ impl CurrentTool {
         } else {
             None
         };
-        let (as_built, as_here) = ("the model sees the build's", "the one here applies");
+        let policy = policy_warning(&built.module, built.has_approval, now.has_approval);
         let differences = [
-            (now.has_approval && !built.has_approval, "the approval policy", as_here),
-            (built.has_approval && !now.has_approval, "the approval policy", "every call waits"),
-            (has_response && built.has_response == Some(false), "the response policy", as_here),
-            (has_other_schema && conflict.is_none(), "the text of the input schema", as_built),
-            (now.spec.description != built.spec.description, "the description", as_built),
-            (now.spec.deferred != built.spec.deferred, "`deferred`", as_built),
+            (has_response && built.has_response == Some(false), "the response policy", AS_HERE),
+            (has_other_schema && conflict.is_none(), "the text of the input schema", AS_BUILT),
+            (now.spec.description != built.spec.description, "the description", AS_BUILT),
+            (now.spec.deferred != built.spec.deferred, "`deferred`", AS_BUILT),
         ];
         let warnings = (differences.into_iter())
             .filter(|(differs, ..)| *differs)
@@ -73,7 +85,7 @@ impl CurrentTool {
             has_approval: now.has_approval,
             has_response,
             conflict,
-            warnings: warnings.collect(),
+            warnings: policy.into_iter().chain(warnings).collect(),
         }
     }
 }

@@ -10,7 +10,11 @@ use eve_instr_model::{
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{drift::CurrentTool, numbers::first_rounded, script::DefinitionHandle};
+use super::{
+    drift::{self, CurrentTool},
+    numbers::first_rounded,
+    script::DefinitionHandle,
+};
 use crate::{
     definitions::ToolBody,
     diagnostic::Diagnostic,
@@ -141,7 +145,8 @@ impl Tool for ScriptTool {
         } else if !self.body.has_approval && !current.has_approval {
             return Ok(Approval::NotNeeded);
         }
-        Ok(self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?)
+        let answer = self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?;
+        Ok(answer.unwrap_or(drift::without_policy(self.body.has_approval)))
     }
 
     async fn parsed(
