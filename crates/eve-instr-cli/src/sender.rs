@@ -110,7 +110,7 @@ impl SenderIdentity {
             match Attachment::new(&*name, &content) {
                 Ok(attachment) => attachments.push(attachment),
                 Err(AttachmentError::UnknownFormat(_)) => {
-                    let content = decode_text(&content).with_context(|| {
+                    let content = decode_text(&content).ok().with_context(|| {
                         format!(
                             "{} is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text; convert it",
                             path.display()
@@ -132,7 +132,7 @@ impl SenderIdentity {
 }
 
 fn read_schema(path: &Path) -> Result<JsonText> {
-    let schema = decode_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
+    let schema = decode_text(&read(path)?).map_err(anyhow::Error::from);
     let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
     schema.with_context(|| format!("{} is not JSON", path.display()))
 }

@@ -327,7 +327,7 @@ impl<'a> FolderScanner<'a> {
 
     fn list(&mut self, folder: &Path, area: ProblemArea) -> Vec<DefinitionFile> {
         let entries = self.project.inputs.list(folder).unwrap_or_else(|error| {
-            self.report(area, self.project.unreadable(folder, &error));
+            self.report(area, self.project.unreadable(folder, error));
             Vec::new()
         });
         let mut found: Vec<_> =

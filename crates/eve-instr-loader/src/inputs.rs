@@ -191,7 +191,7 @@ pub fn read_at_most(input: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.
-pub fn open_regular(path: &Path) -> io::Result<File> {
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
     }

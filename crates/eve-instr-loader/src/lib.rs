@@ -29,9 +29,9 @@ pub use error::LoadError;
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind};
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::{FetchRequest, Limits, Pins, StandIn};
-pub use inputs::{open_regular, read_at_most};
+pub use inputs::read_at_most;
 pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection,
 };
 pub use loader::Loader;
-pub use text::decode_text;
+pub use text::{ReadError, decode_text, read_text};

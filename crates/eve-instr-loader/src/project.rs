@@ -10,7 +10,7 @@ use eve_instr_model::AGENT_FOLDER;
 use eve_instr_script::relative_path;
 
 use crate::{
-    Diagnostic, decode_text,
+    Diagnostic, ReadError, decode_text,
     inputs::{BuildInput, BuildInputs, CustomEnv},
     state_folder::STATE_FOLDER,
 };
@@ -106,13 +106,8 @@ impl Project {
         Diagnostic::new(self.name_of(path), message)
     }
 
-    pub(crate) fn unreadable(&self, path: &Path, error: &io::Error) -> Diagnostic {
-        let fix = match error.kind() {
-            io::ErrorKind::FileTooLarge => "shorten it or split it",
-            io::ErrorKind::PermissionDenied => "check its permissions",
-            _ => "repair it or remove it",
-        };
-        self.problem(path, format!("cannot be read: {error}")).fix(fix)
+    pub(crate) fn unreadable(&self, path: &Path, error: impl Into<ReadError>) -> Diagnostic {
+        error.into().in_file(self.name_of(path))
     }
 
     pub(crate) fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
@@ -122,14 +117,9 @@ impl Project {
     pub(crate) fn read_with(
         &self,
         path: &Path,
-        decode: fn(&[u8]) -> Option<String>,
+        decode: fn(&[u8]) -> Result<String, ReadError>,
     ) -> Result<String, Diagnostic> {
-        let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
-        decode(&bytes).ok_or_else(|| self.not_text(path))
-    }
-
-    pub(crate) fn not_text(&self, path: &Path) -> Diagnostic {
-        self.problem(path, "has a NUL, or is neither UTF-8 nor UTF-16 with a byte order mark")
-            .fix("save it as UTF-8")
+        let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, error))?;
+        decode(&bytes).map_err(|error| self.unreadable(path, error))
     }
 }

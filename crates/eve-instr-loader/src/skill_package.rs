@@ -50,13 +50,17 @@ pub(crate) fn read(
         let text = match project.inputs.read(&path) {
             Ok(bytes) => decode_text(&bytes),
             Err(error) => {
-                notes.push(Note::Failed(project.unreadable(&path, &error)));
+                notes.push(Note::Failed(project.unreadable(&path, error)));
                 continue;
             }
         };
-        if text.is_none() && TEXT_EXTENSIONS.iter().any(|end| name.to_lowercase().ends_with(end)) {
-            notes.push(Note::Failed(project.not_text(&path)));
-        }
+        let text = match text {
+            Err(error) if TEXT_EXTENSIONS.iter().any(|end| name.to_lowercase().ends_with(end)) => {
+                notes.push(Note::Failed(project.unreadable(&path, error)));
+                None
+            }
+            text => text.ok(),
+        };
         total += text.as_ref().map_or(0, String::len);
         if total > SKILL_BYTES {
             return Err(too_much(project, &found.path, format!("{} MiB", SKILL_BYTES >> 20)));
@@ -72,13 +76,12 @@ fn files_in(
     package: &Path,
     notes: &mut Vec<Note>,
 ) -> Result<Vec<(String, PathBuf)>, Diagnostic> {
-    let boundary =
-        fs::canonicalize(package).map_err(|error| project.unreadable(package, &error))?;
+    let boundary = fs::canonicalize(package).map_err(|error| project.unreadable(package, error))?;
     let (mut files, mut seen) = (Vec::new(), 0);
     let mut folders = vec![(String::new(), package.to_owned())];
     while let Some((prefix, folder)) = folders.pop() {
         let entries = project.inputs.list(&folder);
-        for (path, kind) in entries.map_err(|error| project.unreadable(&folder, &error))? {
+        for (path, kind) in entries.map_err(|error| project.unreadable(&folder, error))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_clutter(&name) {
                 continue;

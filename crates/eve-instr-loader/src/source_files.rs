@@ -119,7 +119,7 @@ fn is_source(project: &Project, path: &Path) -> bool {
 
 /// A file's digest. For text it ignores line endings and encoding, which can differ between checkouts.
 fn digest(project: &Project, file: &Path) -> Digest {
-    match project.inputs.read(file).ok().as_deref().and_then(decode_text) {
+    match project.inputs.read(file).ok().and_then(|bytes| decode_text(&bytes).ok()) {
         Some(text) => Digest::of(text),
         None => project.inputs.state_of(&BuildInput::Content(file.into())).digest,
     }

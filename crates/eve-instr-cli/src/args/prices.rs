@@ -18,7 +18,7 @@ impl PriceFile {
     pub(crate) fn read(&self) -> Result<Prices> {
         let Some(file) = &self.prices else { return Ok(Prices::default()) };
         let read = || -> Result<Prices> {
-            let text = decode_text(&fs::read(file)?).context("it is not text; save it as UTF-8")?;
+            let text = decode_text(&fs::read(file)?)?;
             Ok(Prices::from_toml(&text)?)
         };
         read().with_context(|| format!("cannot read the prices in {}", file.display()))

@@ -2,16 +2,16 @@
 
 use std::{
     ffi::OsString,
-    fmt::Display,
-    fs,
     path::{Path, PathBuf},
 };
 
 use eve_instr_script::Environment;
 
 use crate::{
-    Diagnostic, decode_text,
+    Diagnostic,
     inputs::{CustomEnv, all_variables, variable},
+    limits::FILE_BYTES,
+    read_text,
 };
 
 /// The variable that chooses between the `.env` files for development and for production.
@@ -37,7 +37,5 @@ pub(crate) fn environment(root: &Path, variables: &CustomEnv) -> Result<Environm
 
 fn read(path: &Path) -> Result<String, Diagnostic> {
     let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let unreadable = |why: &dyn Display| Diagnostic::new(&*file, format!("cannot be read: {why}"));
-    let bytes = fs::read(path).map_err(|error| unreadable(&error))?;
-    decode_text(&bytes).ok_or_else(|| unreadable(&"it is not UTF-8").fix("save it as UTF-8"))
+    read_text(path, FILE_BYTES).map_err(|error| error.in_file(file.into()))
 }

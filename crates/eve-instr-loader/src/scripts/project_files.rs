@@ -37,7 +37,7 @@ impl ProjectFiles for Project {
     }
 
     fn read_configuration(&self, path: &Path) -> io::Result<String> {
-        decode_text(&self.inputs.read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
+        decode_text(&self.inputs.read(path)?).map_err(|error| error.cause)
     }
 
     fn track(&self, input: BuildInput) {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::{decode_text, is_junk_file, open_regular, read_at_most};
+use eve_instr_loader::{ReadError, is_junk_file, read_text};
 
 use super::{Problem, PromptTest};
 use crate::SavedSizes;
@@ -63,20 +63,13 @@ impl PromptTest {
 
 /// The file's text, or `None` if there is no such file.
 pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
-    let problem = |why: &dyn ToString| {
-        Problem::new(format!("cannot read {}: {}", path.display(), why.to_string()))
-    };
-    let bytes = match open_regular(path).and_then(|file| read_at_most(file, LARGEST_FILE)) {
-        Ok(bytes) => bytes,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-            return Err(problem(&error).fix("split the scenario"));
+    match read_text(path, LARGEST_FILE) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(ReadError { cause, fix, .. }) => {
+            Err(Problem::new(format!("cannot read {}: {cause}", path.display())).fix(fix))
         }
-        Err(error) => return Err(problem(&error)),
-    };
-    let text =
-        decode_text(&bytes).ok_or_else(|| problem(&"it is not UTF-8").fix("save it as UTF-8"))?;
-    Ok(Some(text))
+    }
 }
 
 /// The line, counted from 1, of each of `offsets` in `text`.

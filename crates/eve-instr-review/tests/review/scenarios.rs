@@ -211,7 +211,7 @@ async fn files_are_read_as_editors_save_them() {
     assert_eq!(saved.run(policy("Be brief.")).await.snapshot, SnapshotStatus::Matches);
 
     let latin1 = Scenario::new(b"[[step]]\nsend = 'Gr\xfc\xdfe'").run(policy("Be brief.")).await;
-    assert!(latin1.problems[0].message.ends_with("it is not UTF-8"));
+    assert!(latin1.problems[0].message.contains("is neither UTF-8 nor UTF-16"));
 }
 
 #[tokio::test]
