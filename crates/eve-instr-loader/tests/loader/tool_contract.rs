@@ -151,6 +151,16 @@ async fn a_file_in_the_output_is_attached_or_else_named() {
 }
 
 #[tokio::test]
+async fn a_file_given_as_bytes_is_an_error() {
+    for data in ["new Uint8Array(1)", "new ArrayBuffer(1)", "{ data: new ArrayBuffer(1) }"] {
+        let parts = format!("[{{ type: 'file', data: {data} }}]");
+        let tool = tool(&format!("toModelOutput: () => toolOutput.content({parts})"));
+        let error = tool.call(&call(), context(None)).await.unwrap_err().to_string();
+        assert!(error.contains("gives a file as bytes"), "{data}: {error}");
+    }
+}
+
+#[tokio::test]
 async fn a_message_with_a_file_is_a_list_of_parts() {
     let mut message = Message::new(Origin::ImportedInput, "Look.");
     message.parts.push(Part::Attachment(Attachment::new("a.jpg", b"\xff\xd8\xff\xe0").unwrap()));

@@ -2,18 +2,21 @@
 
 import { Mistake, fieldsOf, isFields, jsonText, kindOf, textOf } from "./definitions.js";
 
+/** @param {unknown} value */
+const isBytes = (value) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+
 /** @param {unknown[]} parts */
 function contentOf(parts) {
   const lines = [];
   const files = [];
   for (const given of parts) {
     const part = fieldsOf(given, "a part of an output", "toolOutputPart.text(…)");
-    const data = isFields(part.data) ? part.data.data : part.data;
+    const data = isFields(part.data) && !isBytes(part.data) ? part.data.data : part.data;
     if (part.type === "text") {
       lines.push(textOf(part, "text"));
     } else if (typeof data === "string") {
       files.push([part.filename ?? `file-${files.length + 1}`, data]);
-    } else if (ArrayBuffer.isView(part.data) || ArrayBuffer.isView(data) || data instanceof ArrayBuffer) {
+    } else if (isBytes(data)) {
       throw new Mistake("gives a file as bytes", 'give it as base64, with `toString("base64")`');
     } else {
       lines.push(`[A ${part.type} part was left out.]`);
