@@ -103,10 +103,16 @@ fn the_model_is_offered_json_schema() {
 
 #[test]
 fn never_is_inspected_as_no_policy() {
-    let policies = ["", "approval: never()", "approval: always()"];
+    let policies = [
+        "",
+        "approval: never()",
+        "approval: false",
+        "approval: { request: never() }",
+        "approval: always()",
+    ];
     let shown =
         policies.map(|it| project(it).loader().load().unwrap().inspect().tools[0].has_approval);
-    assert_eq!(shown, [false, false, true]);
+    assert_eq!(shown, [false, false, false, false, true]);
 }
 
 #[tokio::test]
@@ -116,6 +122,7 @@ async fn a_call_runs_only_on_a_clear_yes() {
     check(&[
         ("always", "approval: always()", "{}", "parked"),
         ("never", "approval: never()", "{}", "ran"),
+        ("false", "approval: false", "{}", "ran"),
         ("the earlier name", "needsApproval: always()", "{}", "parked"),
         ("a small amount", by_amount, r#"{"n": 1}"#, "ran"),
         ("a large amount", by_amount, r#"{"n": 11}"#, "parked"),

@@ -20,7 +20,7 @@ import { DISABLED_TOOL, NEVER_ASK, takeRetiredCalls } from "./eve.js";
 import { follows } from "./host.js";
 import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
-import { approvalOf, responsePolicyOf } from "./tools.js";
+import { approvalOf, requestPolicyOf, responsePolicyOf } from "./tools.js";
 
 export const TOOL_FORM = "defineTool({ description, inputSchema, execute })";
 /** The fields that a tool has in any version of eve. */
@@ -134,7 +134,7 @@ export async function describeTool(definition, job) {
     schema,
     checks_input,
     has_approval: approval !== undefined,
-    never_asks: approval === NEVER_ASK,
+    never_asks: requestPolicyOf(tool) === NEVER_ASK,
     has_response: responsePolicyOf(tool) !== undefined,
     is_deferred: fields.deferred === true,
     always_ends_turn: endsTurn === true,

@@ -3,7 +3,7 @@
 import { toolContext, unavailable } from "./context.js";
 import { within } from "./current.js";
 import { isFields, jsonText } from "./definitions.js";
-import { ASK_ONCE, defaultModelOutput } from "./eve.js";
+import { ASK_ONCE, NEVER_ASK, defaultModelOutput } from "./eve.js";
 
 /**
  * @typedef {{ message: string, path?: (PropertyKey | { key: PropertyKey })[] }} Issue
@@ -37,6 +37,16 @@ function toolOf(definition, { offered }) {
 
 /** @param {Tool} tool */
 export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
+
+/**
+ * The policy that decides whether a call waits. `false` means `never()`.
+ * @param {Tool} tool
+ */
+export function requestPolicyOf(tool) {
+  const approval = approvalOf(tool);
+  const policy = isFields(approval) ? approval.request : approval;
+  return policy === false ? NEVER_ASK : policy;
+}
 
 /** @param {Tool} tool */
 export function responsePolicyOf(tool) {
@@ -141,9 +151,8 @@ export const operations = {
     const { call, input, invalid } = await callOf(tool, request.call);
     if (invalid !== undefined) return { denied: invalid };
     if (approvalOf(tool) === undefined) return null;
-    const approval = approvalOf(tool);
-    const policy = isFields(approval) ? approval.request : approval;
-    if (typeof policy !== "function") return policy === false ? "not_needed" : "ask";
+    const policy = requestPolicyOf(tool);
+    if (typeof policy !== "function") return "ask";
     return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })), "tool");
   },
 
