@@ -47,6 +47,15 @@ export const givenOf = (fields, names) => names.filter((name) => (fields[name] ?
 export const jsonText = (value) => JSON.stringify(value) ?? "null";
 
 /**
+ * What the model receives for a tool's output of the type `text` or `json`.
+ * @param {Fields} output
+ */
+export const plainOutputOf = ({ type, value }) => ({
+  text: type === "text" && typeof value === "string" ? value : jsonText(value),
+  files: [],
+});
+
+/**
  * Names a value's type, and never its content.
  * @param {unknown} value
  */

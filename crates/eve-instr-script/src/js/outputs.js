@@ -1,6 +1,6 @@
 // Converts the result of a tool's `toModelOutput` to the text and files that the model receives.
 
-import { Mistake, fieldsOf, isFields, jsonText, kindOf, textOf } from "./definitions.js";
+import { Mistake, fieldsOf, isFields, kindOf, plainOutputOf, textOf } from "./definitions.js";
 
 /** @param {unknown} value */
 const isBytes = (value) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
@@ -32,8 +32,7 @@ function contentOf(parts) {
 export function modelOutputOf(output) {
   const form = "toolOutput.text(…)";
   const { type, value } = fieldsOf(output, "an output for the model", form);
-  if (type === "json") return { text: jsonText(value), files: [] };
-  if (type === "text") return { text: typeof value === "string" ? value : jsonText(value), files: [] };
+  if (type === "text" || type === "json") return plainOutputOf({ type, value });
   if (type === "content" && Array.isArray(value)) return contentOf(value);
   if (type === "content") throw new Mistake(`gives content as ${kindOf(value)}`, "make it an array of parts");
   throw new Mistake("gives an output whose `type` is not text, json or content", `use \`${form}\``);

@@ -2,7 +2,7 @@
 
 import { toolContext, unavailable } from "./context.js";
 import { within } from "./current.js";
-import { isFields, jsonText } from "./definitions.js";
+import { isFields, jsonText, plainOutputOf } from "./definitions.js";
 import { ASK_ONCE, NEVER_ASK, defaultModelOutput } from "./eve.js";
 
 /**
@@ -131,11 +131,9 @@ function jsonOrNothing(result) {
 
 /** @type {(job: Job, tool: Tool, result: unknown, call: Fields) => Promise<Fields>} */
 async function outputOf(job, tool, result, call) {
-  // The text of `defaultModelOutput`, made here so that most sessions never load outputs.js.
   if (tool.toModelOutput === undefined) {
-    const isText = typeof result === "string";
-    const text = isText ? result : jsonText(result);
-    return { text, files: [], whole: isText ? "text" : null };
+    const output = defaultModelOutput(result);
+    return { ...plainOutputOf(output), whole: output.type === "text" ? "text" : null };
   }
   const { modelOutputOf } = await import("./outputs.js");
   const context = { ...call, getSandbox: async () => undefined, defaultModelOutput };
