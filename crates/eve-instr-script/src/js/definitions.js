@@ -85,18 +85,18 @@ export function fieldsOf(value, what, form, allowed) {
   refuseIfInert(value);
   if (!isFields(value)) throw new Mistake(`gives ${kindOf(value)}, not ${what}`, `use \`${form}\``);
   if (allowed === undefined) return value;
-  for (const name of Object.keys(value)) {
+  // On QuickJS, `for…in` is faster than iterating over `Object.keys`.
+  for (const name in value) {
+    if (allowed.includes(name) || !Object.hasOwn(value, name)) continue;
     if (name === "markdown" && allowed.includes("content")) {
       const fix = `rename it to \`content\`, as in \`${form}\``;
       throw new Mistake(`gives ${what} with the retired field \`markdown\``, fix);
     }
-    if (!allowed.includes(name)) {
-      const meant = ask({ kind: "Nearest", name: name.toWellFormed(), names: allowed });
-      const fix = meant
-        ? `rename it to \`${meant}\`, if that is what you meant`
-        : `remove it, as the fields are ${allowed.join(", ")}`;
-      throw new Mistake(`gives ${what} with the unknown field \`${name}\``, fix);
-    }
+    const meant = ask({ kind: "Nearest", name: name.toWellFormed(), names: allowed });
+    const fix = meant
+      ? `rename it to \`${meant}\`, if that is what you meant`
+      : `remove it, as the fields are ${allowed.join(", ")}`;
+    throw new Mistake(`gives ${what} with the unknown field \`${name}\``, fix);
   }
   return value;
 }
@@ -153,18 +153,6 @@ export const formsAmong = (fields, names, prefix = "") =>
 const INSTRUCTION_FIELDS = ["content", "role"];
 
 /**
- * A fast path for the usual result. Any other value is checked field by field.
- * @param {any} value
- * @returns {value is { content: string, role?: string }}
- */
-function isPlainInstruction(value) {
-  if (typeof value?.content !== "string" || value.constructor !== Object) return false;
-  const { length } = Object.keys(value);
-  const { role } = value;
-  return role === undefined ? length === 1 : length === 2 && (role === "user" || role === "system");
-}
-
-/**
  * Whether `value` has `markdown` in place of `content`, and may.
  * @param {unknown} value
  * @param {boolean} [fromHandler] A handler may under any rules.
@@ -174,14 +162,13 @@ export const usesMarkdown = (value, fromHandler) =>
   isFields(value) && "markdown" in value && !("content" in value) && (fromHandler || follows("markdownField"));
 
 /**
- * @param {unknown} value
+ * @param {any} value
  * @param {boolean} fromHandler
  * @returns {[role: string, content: string]}
  */
 export function instructionOf(value, fromHandler) {
-  if (isPlainInstruction(value)) return [value.role ?? "system", value.content];
   // As in eve, `markdown` takes no `role`.
-  if (usesMarkdown(value, fromHandler) && Object.keys(value).length === 1) {
+  if (value?.content === undefined && usesMarkdown(value, fromHandler) && Object.keys(value).length === 1) {
     return ["system", textOf(value, "markdown")];
   }
   const form = 'defineInstructions({ content: "…" })';
