@@ -207,6 +207,11 @@ fn the_cache_misses_no_edit_to_what_node_reads() {
             ("word", "new"),
         ),
         ("a variable", &[(index, "module.exports = process.env.WORD;"), (".env", "WORD=old")], (".env", "WORD=new")),
+        (
+            "a variable that is tested with `hasOwn`",
+            &[(index, "module.exports = Object.hasOwn(process.env, 'WORD') ? 'new' : 'old';"), (".env", "")],
+            (".env", "WORD=set"),
+        ),
     ];
     let mut verdicts = Verdicts::default();
     for (case, files, (path, edited)) in cases {

@@ -60,11 +60,24 @@ function watchVariables() {
     if (NODE_SETTINGS.test(name)) tellOnce("NodeSetting", name);
     else ask({ Observe: { Variable: name.toWellFormed() } });
   }
+  /**
+   * `Object.keys` asks for the descriptor of each name that it lists, which is no read of the value.
+   * @type {Set<string | symbol>}
+   */
+  let listed = new Set();
   process.env = new Proxy(process.env, {
     get: (variables, name) => (read(name), Reflect.get(variables, name)),
     has: (variables, name) => (read(name), name in variables),
     set: (variables, name, value) => Reflect.set(variables, name, value),
-    ownKeys: (variables) => (ask({ Observe: "Variables" }), Reflect.ownKeys(variables)),
+    ownKeys(variables) {
+      ask({ Observe: "Variables" });
+      listed = new Set(Reflect.ownKeys(variables));
+      return [...listed];
+    },
+    getOwnPropertyDescriptor(variables, name) {
+      if (!listed.delete(name)) read(name);
+      return Reflect.getOwnPropertyDescriptor(variables, name);
+    },
   });
 }
 
