@@ -27,7 +27,6 @@ const BUILTIN_KEY: &str = "eve-instr.builtin";
 
 /// Defines the globals. Call it once, on the only context of an `AsyncRuntime`, before any module.
 pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()> {
-    let observed = options.observer.is_some();
     let options = Arc::new(options);
     let load = move |ctx: Ctx<'js>, name: String| match native::bindings(&ctx, &name, &options)? {
         Some(bindings) => Ok(bindings.into_value()),
@@ -35,7 +34,7 @@ pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()
     };
     let module = Object::new(ctx.clone())?;
     scripts::compile(ctx, "install")?.call::<_, ()>((module.clone(),))?;
-    module.get::<_, Function>("exports")?.call((Func::from(load), BUILTIN_KEY, observed))
+    module.get::<_, Function>("exports")?.call((Func::from(load), BUILTIN_KEY))
 }
 
 /// The ES module for `node:x` or bare `x`, or `None` if Node has no such module.

@@ -11,7 +11,7 @@ macro_rules! scripts {
 }
 
 const SCRIPTS: &[(&str, &str)] = scripts! {
-    ".": "builtin" "errors" "install" "watch-clock";
+    ".": "builtin" "errors" "install";
     "intl": "collator" "date-format" "intl" "layouts" "locale-methods" "number-format" "options"
         "time-zones";
     "node": "tracing-stubs" "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect"

@@ -177,6 +177,8 @@ fn bad_settings_leave_the_instructions_working() {
 fn a_value_that_a_build_freezes_is_pointed_out() {
     let reads = [
         "Date.now()",
+        "Date(1)",
+        "new Date()",
         "new Intl.DateTimeFormat('en-US').format()",
         "new Intl.DateTimeFormat('en-US').formatToParts()",
         "performance.now()",
@@ -197,6 +199,19 @@ fn a_value_that_a_build_freezes_is_pointed_out() {
         ]);
         assert_eq!(project.outline(), expected, "{read}");
     }
+}
+
+#[test]
+fn a_build_watches_dates_and_random_numbers_without_changing_them() {
+    let source = "class Day extends Date {}
+        const day = new Day(5), isSame = new Date(0).constructor === Date;
+        export default { content: `${[day instanceof Day, +day, isSame, Math.random() < 1]}` }";
+    let project = Project::new(&[("instructions.ts", source)]);
+    let outline = project.outline();
+    assert_eq!(outline[0], "instructions.ts System: true,5,true,true");
+    assert!(outline[1].starts_with("frozen: instructions.ts: read a random value"), "{outline:?}");
+    let build = project.loader().build().unwrap();
+    assert!(build.frozen_variables()[0].message.starts_with("read the variable TZ"));
 }
 
 #[test]

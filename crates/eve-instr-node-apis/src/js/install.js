@@ -16,9 +16,8 @@ String localeCompare toLocaleLowerCase toLocaleUpperCase`;
 /**
  * @param {(name: string) => object | Callback} load Returns a group of Rust functions, or a script.
  * @param {string} builtinKey
- * @param {boolean} observed
  */
-module.exports = (load, builtinKey, observed) => {
+module.exports = (load, builtinKey) => {
   const { defineProperty } = Object;
   /** @type {Record<string, { exports: any }>} */
   const loaded = { monotonic: { exports: performance } };
@@ -60,5 +59,4 @@ module.exports = (load, builtinKey, observed) => {
   set(Symbol.for(builtinKey), (/** @type {string} */ name) => use("builtin").builtin(name));
   // For the parts of Node that the module loader provides, such as `node:module`.
   set(Symbol.for("eve-instr.missing"), (/** @type {string} */ name) => use("errors").missing(name));
-  if (observed) use("watch-clock");
 };

@@ -23,8 +23,6 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     };
     let host = Arc::clone(options);
     let clock_read = move || host.observe(OutsideRead::Clock);
-    let host = Arc::clone(options);
-    let random_read = move || host.observe(OutsideRead::Random);
     let output = Arc::clone(&options.output);
     let print = move |LossyString(text)| output.print(&text);
     let output = Arc::clone(&options.output);
@@ -43,7 +41,6 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("variableNames", Func::from(variable_names))?;
     exports.set("parseEnv", Func::from(|LossyString(text)| Json(dotenv::parse(&text))))?;
     exports.set("clockRead", Func::from(clock_read))?;
-    exports.set("randomRead", Func::from(random_read))?;
     exports.set("sleep", Func::from(sleep))?;
     exports.set("print", Func::from(print))?;
     exports.set("refused", Func::from(refused))?;

@@ -50,13 +50,8 @@ fn every_outside_read_is_told_and_nothing_else() {
         ("({ ...process.env })", &["$PLAN", "variables"]),
         ("os.homedir()", &["$HOME"]),
         ("fetch(server).then(() => 0)", &["network"]),
-        ("Date.now()", &["clock"]),
-        ("Date()", &["clock"]),
-        ("new Date()", &["$TZ", "clock"]),
-        ("new Date(0).getHours()", &["$TZ"]),
         ("performance.now()", &["clock"]),
         ("process.hrtime()", &["clock"]),
-        ("Math.random()", &["random"]),
         ("crypto.randomUUID()", &["random"]),
         ("require('crypto').randomInt(5)", &["random"]),
     ];
@@ -71,13 +66,4 @@ fn every_outside_read_is_told_and_nothing_else() {
         project.answer(expression);
         assert_eq!(Vec::from_iter(log.heard.lock().unwrap().iter()), expected, "{expression}");
     }
-}
-
-#[test]
-fn a_watched_date_is_still_a_date() {
-    let mut project = Project::new();
-    project.observer = Some(Arc::new(drop));
-    let checks = "class Day extends Date {}; \
-        return [new Day(5) instanceof Day, +new Day(5), new Date().constructor === Date]";
-    assert_eq!(project.answer(checks), "[true,5,true]");
 }

@@ -169,6 +169,10 @@ impl EngineHost {
                 self.refused(&message, &stack, false);
                 done()
             }
+            SyncCall::Observe { read } => {
+                config.observe(read);
+                done()
+            }
             SyncCall::Loading { module, finished } => {
                 config.events.loading(&module, finished);
                 done()

@@ -1,6 +1,7 @@
 //! The calls that JavaScript makes into Rust. `js/native.d.ts` declares the other side.
 
 use eve_instr_model::{Caller, SessionEvent};
+use eve_instr_node_apis::OutsideRead;
 use serde::Deserialize;
 
 use super::pins::FetchRequest;
@@ -39,6 +40,8 @@ pub(crate) enum SyncCall {
     Transcript { events: Vec<SessionEvent>, most: Option<usize> },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
+    /// Reports to a build a read that is about to happen.
+    Observe { read: OutsideRead },
     /// Reports that the body of `module` starts, or has `finished`.
     Loading { module: String, finished: bool },
     /// Returns the names of the deployment's `EveRules`.

@@ -30,7 +30,8 @@ const MODULES: &[(&str, &str)] = files!["./":
     "settings.js",
     "skills.js",
     "state.js",
-    "tools.js"
+    "tools.js",
+    "watch.js"
 ];
 
 /// The source of the module `name` in this folder.

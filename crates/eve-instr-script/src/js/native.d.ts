@@ -29,6 +29,8 @@ type Operations = {
   [Kind in keyof Requests]?: (definition: unknown, job: Job, request: Requests[Kind]) => unknown;
 };
 
+type OutsideRead = "Clock" | "Random" | { Variable: string };
+
 type SyncCall =
   | { kind: "ClaimMemo"; job: number; key: string }
   | { kind: "SaveMemo"; job: number; number: number; result: string }
@@ -45,6 +47,7 @@ type SyncCall =
   | { kind: "Nearest"; name: string; names: string[] }
   | { kind: "SdkProvider"; url: string }
   | { kind: "Refused"; message: string; stack: string }
+  | { kind: "Observe"; read: OutsideRead }
   | { kind: "Loading"; module: string; finished: boolean };
 
 type AsyncCall =

@@ -174,6 +174,9 @@ impl Worker {
             let current = bridge::namespace(ctx, "./current.js")?;
             current.get::<_, Function>("followCalls")?.call::<_, ()>(())?;
         }
+        if observer.is_some() {
+            bridge::namespace(ctx, "./watch.js")?;
+        }
         if self.config.pins.is_some() {
             bridge::namespace(ctx, "./pins.js")?;
         }

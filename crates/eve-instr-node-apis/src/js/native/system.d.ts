@@ -2,7 +2,6 @@ export function variable(name: string): string | undefined;
 export function variableNames(): string[];
 export function parseEnv(text: string): [string, string][];
 export function clockRead(): void;
-export function randomRead(): void;
 export function sleep(milliseconds: number): Task<void>;
 export function print(text: string): void;
 export function refused(message: string, stack: string, isFatal: boolean): void;

@@ -145,7 +145,7 @@ reportEndings();
 /** @type {{ run(id: number, module: string, request: string, fact?: (name: string) => unknown): void }} */
 const driver = await import(String("eve-instr:driver.js"));
 if (config.isObserved || config.isPinned) formatWithDateNow();
-if (config.isObserved) watch();
+if (config.isObserved) await watch();
 if (config.isPinned) await pin();
 Module.syncBuiltinESMExports();
 

@@ -81,7 +81,8 @@ function watchVariables() {
   });
 }
 
-export function watch() {
+export async function watch() {
+  await import(String("eve-instr:watch.js"));
   watchFiles();
   watchVariables();
   beforeNetwork(teller("Network"));
@@ -93,16 +94,12 @@ export function watch() {
 
   // The built-in engine has no such list to share: each of its APIs reports its own reads.
   const [clock, random] = [teller("Clock"), teller("Random")];
-  before(Date, /^now$/, clock);
-  before(globalThis, /^Date$/, (values) => values.length === 0 && clock());
-  Date.prototype.constructor = Date;
   before(Reflect.get(globalThis, "Temporal")?.Now ?? {}, /^(instant|plain|zoned)/, clock);
   before(Object.getPrototypeOf(performance), /^now$/, clock);
   const { timeOrigin } = performance;
   Object.defineProperty(performance, "timeOrigin", { get: () => (clock(), timeOrigin), configurable: true });
   before(process.hrtime, /^bigint$/, clock);
   before(process, /^hrtime$/, clock);
-  before(Math, /^random$/, random);
   before(crypto, /^random/, random);
   before(Object.getPrototypeOf(globalThis.crypto), /random/i, random);
 }
