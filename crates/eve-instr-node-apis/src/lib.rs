@@ -22,6 +22,9 @@ pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecod
 /// This crate's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The `code` of an error about a feature that eve-instr lacks.
+pub const REFUSAL_CODE: &str = "ERR_NOT_SUPPORTED";
+
 /// The key, as given to `Symbol.for`, of the global through which `node:` modules are reached.
 const BUILTIN_KEY: &str = "eve-instr.builtin";
 

@@ -15,7 +15,7 @@ const coded = (Kind, code, message) => Object.assign(new Kind(message), { code }
  */
 function unsupported(what, isFatal = false) {
   const message = `${what} is not supported by eve-instr; try \`--engine node\``;
-  const error = coded(Error, "ERR_NOT_SUPPORTED", message);
+  const error = coded(Error, system.refusalCode, message);
   system.refused(message, String(error.stack), isFatal);
   return error;
 }

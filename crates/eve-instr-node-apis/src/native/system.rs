@@ -44,6 +44,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("sleep", Func::from(sleep))?;
     exports.set("print", Func::from(print))?;
     exports.set("refused", Func::from(refused))?;
+    exports.set("refusalCode", crate::REFUSAL_CODE)?;
     exports.set("members", Func::from(|LossyString(owner)| member_names::members(&owner)))?;
     exports
         .set("moduleName", Func::from(|LossyString(name)| Some(member_names::module(&name)?.0)))?;

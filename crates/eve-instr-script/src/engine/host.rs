@@ -165,6 +165,7 @@ impl EngineHost {
             }
             SyncCall::Nearest { name, names } => to_json(nearest(&name, &names)),
             SyncCall::SdkProvider { url } => to_json(sdk_provider(&url)),
+            SyncCall::RefusalCode => to_json(eve_instr_node_apis::REFUSAL_CODE),
             SyncCall::Refused { message, stack } => {
                 self.refused(&message, &stack, false);
                 done()

@@ -40,6 +40,8 @@ pub(crate) enum SyncCall {
     Transcript { events: Vec<SessionEvent>, most: Option<usize> },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
+    /// Returns the `code` of the error for an unsupported API.
+    RefusalCode,
     /// Reports to a build a read that is about to happen.
     Observe { read: OutsideRead },
     /// Reports that the body of `module` starts, or has `finished`.

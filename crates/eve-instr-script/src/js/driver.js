@@ -4,7 +4,7 @@ import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
 import { learnChannels } from "./eve.js";
-import { NOT_SUPPORTED } from "./host.js";
+import { refusalCode } from "./host.js";
 import { whileLoading } from "./inert.js";
 import "./modules.js";
 
@@ -100,7 +100,7 @@ function failureOf(thrown, depth = 0) {
       message: thrown.name === "Error" ? String(thrown.message) : String(thrown),
       stack: String(thrown.stack),
       causes: cause && [cause.message, ...(cause.causes ?? [])],
-      is_unsupported: Reflect.get(thrown, "code") === NOT_SUPPORTED || cause?.is_unsupported,
+      is_unsupported: ("code" in thrown && thrown.code === refusalCode()) || cause?.is_unsupported,
     };
   }
   if (thrown === null || thrown === undefined) {

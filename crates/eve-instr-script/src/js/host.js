@@ -2,9 +2,6 @@
 
 const { native } = import.meta;
 
-/** The `code` of an error about a feature that eve-instr lacks. */
-export const NOT_SUPPORTED = "ERR_NOT_SUPPORTED";
-
 /** @type {(query: SyncCall) => any} */
 export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
 
@@ -20,6 +17,9 @@ let rules;
  */
 export const follows = (rule) => (rules ??= /** @type {string[]} */ (ask({ kind: "Rules" }))).includes(rule);
 
+/** The `code` of an error about a feature that eve-instr lacks. */
+export const refusalCode = () => ask({ kind: "RefusalCode" });
+
 /**
  * The error for an unsupported feature. Rust is notified too, since code may catch the error.
  * @param {string} what
@@ -28,7 +28,7 @@ export const follows = (rule) => (rules ??= /** @type {string[]} */ (ask({ kind:
 export function refusal(what, advice = "") {
   const error = new Error(`${what} is not available in eve-instr${advice}`.toWellFormed());
   ask({ kind: "Refused", message: error.message, stack: String(error.stack).toWellFormed() });
-  return Object.assign(error, { code: NOT_SUPPORTED });
+  return Object.assign(error, { code: refusalCode() });
 }
 
 // Modules that build/traced.rs has instrumented call this when they start and finish loading.

@@ -39,7 +39,7 @@ type SyncCall =
   | { kind: "WriteState"; job: number; name: string; json: string }
   | { kind: "SkillFile"; job: number; name: string; path: string }
   | { kind: "Released"; offers: number[] }
-  | { kind: "Pins" | "PinnedTime" | "Rules" }
+  | { kind: "Pins" | "PinnedTime" | "RefusalCode" | "Rules" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "ScopeOf"; caller: unknown }

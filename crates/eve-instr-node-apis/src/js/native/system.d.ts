@@ -11,6 +11,7 @@ export function moduleName(specifier: string): string | undefined;
 export function executable(): string | undefined;
 export function release(): string | undefined;
 export function hostname(): string;
+export const refusalCode: string;
 export const projectRoot: string;
 export const os: string;
 export const architecture: string;
