@@ -140,6 +140,11 @@ async fn a_modules_files_lie_inside_its_skill() {
         );
         assert_eq!(with_file(path).outline(), [refusal]);
     }
+
+    let source = dynamic("() => ({ description: 'A.', content: '', files: { 'SKILL.md': '' } })");
+    let project = Project::new(&[ROOT, ("skills/a.ts", &source)]);
+    let failure = Chat::new(&project.loader()).system("s", "Hi.").await;
+    assert!(failure.contains("gives a skill a file at \"SKILL.md\""), "{failure}");
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ use crate::{
         Engine, Failure, InstanceRunner, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
-            DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
+            DescribeTool, Description, HasApproval, Request, StaticOrDynamic, check_skill_paths,
         },
     },
     engines::{EngineOptions, find_engine},
@@ -97,7 +97,8 @@ impl Evaluator {
     /// Evaluates the skill called `name`.
     pub fn skill(&mut self, path: &Path, name: &str) -> DefinitionResult<SkillBody> {
         Ok(match self.describe(DescribeSkill { name: name.into() }, path)? {
-            (_, StaticOrDynamic::Static(skill)) => {
+            (module, StaticOrDynamic::Static(skill)) => {
+                check_skill_paths(&skill).map_err(|it| [it.locate(&module, &self.traced())])?;
                 self.freeze_text(path);
                 SkillBody::Static(skill)
             }

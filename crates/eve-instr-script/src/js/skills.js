@@ -12,12 +12,6 @@ const FIELDS = ["description", "content", "files", "license", "metadata", "defer
  * @param {[string, unknown]} file
  */
 function fileOf([path, content]) {
-  // Not in `Skill::validate`: skills from Rust programs and from folders may have any path, which is only a key.
-  const isInside = path.split("/").every((part) => !["", ".", ".."].includes(part));
-  if (!isInside || /\\|^[a-z]:|^skill\.md$/i.test(path)) {
-    const fix = "use a path inside the skill, such as `references/notes.md`";
-    throw new Mistake(`gives a skill a file at ${JSON.stringify(path)}`, fix);
-  }
   if (typeof content === "string") return [path, content];
   if (!(content instanceof Uint8Array)) {
     const fix = "make it a string or a Uint8Array";
