@@ -242,7 +242,8 @@ impl<'a> FolderScanner<'a> {
         let mut tools = Vec::new();
         for entry in self.list(folder, ProblemArea::Tools) {
             match entry.form {
-                _ if entry.name.starts_with('.') || entry.name == "node_modules" => {}
+                _ if entry.path.file_name().is_some_and(|it| is_clutter(&it.to_string_lossy())) => {
+                }
                 FileKind::Module => tools.push(entry),
                 FileKind::Folder if depth < TOOL_DEPTH => {
                     let inner = self.tools_folder(&entry.path, depth + 1).into_iter();
