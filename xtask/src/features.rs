@@ -8,8 +8,9 @@ use xshell::{Shell, cmd};
 /// A feature, and the dependency that it alone may bring in.
 type Feature = (&'static str, Option<&'static str>);
 
-const LIBRARIES: [(&str, &[Feature]); 7] = [
+const LIBRARIES: [(&str, &[Feature]); 8] = [
     ("eve-instr-model", &[("schemars", Some("schemars"))]),
+    ("eve-instr-node-apis", &[("engine", Some("rquickjs"))]),
     ("eve-instr-script", &[("engine", Some("rquickjs"))]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
     ("eve-instr-providers", &[("http", Some("hyper")), ("prices", Some("genai-prices"))]),

@@ -1,60 +1,34 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "engine")]
 mod dotenv;
+#[cfg(feature = "engine")]
 mod environment;
+#[cfg(feature = "engine")]
+mod install;
+#[cfg(feature = "engine")]
 mod member_names;
+#[cfg(feature = "engine")]
 mod native;
 mod observer;
+#[cfg(feature = "engine")]
 mod options;
+#[cfg(feature = "engine")]
 mod scripts;
+#[cfg(feature = "engine")]
 mod unsafe_calls;
 
-use std::sync::Arc;
-
-use rquickjs::function::Func;
-use rquickjs::{Ctx, Function, Object, Symbol, Value};
-
-pub use environment::Environment;
-pub use observer::{OutsideRead, ReadObserver};
-pub use options::{ConsoleSink, HostOptions};
-pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
+pub use self::observer::{BuildInput, OutsideRead, ReadObserver};
+#[cfg(feature = "engine")]
+pub use self::{
+    environment::Environment,
+    install::{install, module_source, require_builtin},
+    options::{ConsoleSink, HostOptions},
+    unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode},
+};
 
 /// This crate's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The `code` of an error about a feature that eve-instr lacks.
 pub const REFUSAL_CODE: &str = "ERR_NOT_SUPPORTED";
-
-/// The key, as given to `Symbol.for`, of the global through which `node:` modules are reached.
-const BUILTIN_KEY: &str = "eve-instr.builtin";
-
-/// Defines the globals. Call it once, on the only context of an `AsyncRuntime`, before any module.
-pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()> {
-    let options = Arc::new(options);
-    let load = move |ctx: Ctx<'js>, name: String| match native::bindings(&ctx, &name, &options)? {
-        Some(bindings) => Ok(bindings.into_value()),
-        None => scripts::compile(&ctx, &name).map(Function::into_value),
-    };
-    let module = Object::new(ctx.clone())?;
-    scripts::compile(ctx, "install")?.call::<_, ()>((module.clone(),))?;
-    module.get::<_, Function>("exports")?.call((Func::from(load), BUILTIN_KEY))
-}
-
-/// The ES module for `node:x` or bare `x`, or `None` if Node has no such module.
-///
-/// The module exports every name that Node's does. An unsupported export throws when it is used.
-pub fn module_source(name: &str) -> Option<String> {
-    let (name, exports) = member_names::module(name)?;
-    let exports = exports.replace(' ', ", ");
-    Some(format!(
-        "const $ = globalThis[Symbol.for({BUILTIN_KEY:?})]({name:?});\n\
-         export default $;\n\
-         export const {{ {exports} }} = $;\n"
-    ))
-}
-
-/// Returns the exports of `require(name)`, for a built-in module that [`module_source`] knows.
-pub fn require_builtin<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Value<'js>> {
-    let key = Symbol::new_global(ctx.clone(), BUILTIN_KEY)?;
-    ctx.globals().get::<_, Function>(key)?.call((name,))
-}

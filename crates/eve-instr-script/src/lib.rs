@@ -15,7 +15,6 @@ mod engines;
 mod fetch_response;
 #[cfg(feature = "engine")]
 mod in_process;
-mod input;
 #[cfg(feature = "engine")]
 mod js;
 #[cfg(feature = "engine")]
@@ -33,6 +32,7 @@ mod project;
 #[cfg(feature = "engine")]
 mod quickjs;
 
+pub use eve_instr_node_apis::BuildInput;
 #[cfg(feature = "engine")]
 pub use eve_instr_node_apis::Environment;
 
@@ -48,7 +48,6 @@ pub use self::{
 pub use self::{
     diagnostic::{Diagnostic, Note},
     fetch_response::FetchResponse,
-    input::BuildInput,
     paths::relative_path,
 };
 
@@ -61,8 +60,4 @@ pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
 pub const READ_BYTES: u64 = 64 << 20;
 
 /// The versions of the crates that compile and run modules.
-pub const VERSIONS: &[&str] = &[
-    env!("CARGO_PKG_VERSION"),
-    #[cfg(feature = "engine")]
-    eve_instr_node_apis::VERSION,
-];
+pub const VERSIONS: &[&str] = &[env!("CARGO_PKG_VERSION"), eve_instr_node_apis::VERSION];

@@ -7,7 +7,7 @@ use std::{
 
 use eve_instr_node_apis::Environment;
 
-use crate::{diagnostic::Diagnostic, input::BuildInput};
+use crate::{BuildInput, diagnostic::Diagnostic};
 
 /// A project's files and variables. Every read goes through this trait, so that the loader can tell
 /// when a build is stale.

@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::background;
 use super::values::{Bytes, Json, LossyString, NodeError, NodeResult};
-use crate::{HostOptions, OutsideRead};
+use crate::{BuildInput, HostOptions, OutsideRead};
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase")]
@@ -84,8 +84,9 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
         })
     };
     let host = Arc::clone(options);
-    let size_read =
-        move |LossyString(path)| host.observe(OutsideRead::File(host.project_root.join(path)));
+    let size_read = move |LossyString(path)| {
+        host.observe(OutsideRead::Input(BuildInput::Content(host.project_root.join(path))))
+    };
     exports.set("run", Func::from(run))?;
     exports.set("start", Func::from(start))?;
     exports.set("sizeRead", Func::from(size_read))
@@ -109,10 +110,10 @@ fn observe_and_perform(
 impl FsOperation {
     fn report(&self, host: &HostOptions, path: &Path) {
         match self {
-            Self::Read => host.observe(OutsideRead::File(path.into())),
-            Self::Scandir => host.observe(OutsideRead::Directory(path.into())),
+            Self::Read => host.observe(OutsideRead::Input(BuildInput::Content(path.into()))),
+            Self::Scandir => host.observe(OutsideRead::Input(BuildInput::Listing(path.into()))),
             Self::Access { .. } | Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
-                host.observe(OutsideRead::Path(path.into()));
+                host.observe(OutsideRead::Input(BuildInput::Kind(path.into())));
             }
             Self::Write { .. }
             | Self::Mkdir { .. }

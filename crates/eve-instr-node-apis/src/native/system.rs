@@ -8,17 +8,17 @@ use rquickjs::{Ctx, Object, Result};
 
 use super::background;
 use super::values::{Json, LossyString};
-use crate::{HostOptions, OutsideRead, dotenv, member_names};
+use crate::{BuildInput, HostOptions, OutsideRead, dotenv, member_names};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
     let variable = move |LossyString(name): LossyString| {
-        host.observe(OutsideRead::Variable(name.clone()));
+        host.observe(OutsideRead::Input(BuildInput::Variable(name.clone())));
         host.environment.get(&name).map(str::to_owned)
     };
     let host = Arc::clone(options);
     let variable_names = move || {
-        host.observe(OutsideRead::Variables);
+        host.observe(OutsideRead::Input(BuildInput::VariableNames));
         host.environment.names().map(str::to_owned).collect::<Vec<_>>()
     };
     let host = Arc::clone(options);

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::project::Project;
-use eve_instr_node_apis::OutsideRead;
+use eve_instr_node_apis::{BuildInput, OutsideRead};
 
 struct Log {
     root: PathBuf,
@@ -22,12 +22,13 @@ impl Log {
 
 fn log_to(log: &Log, read: OutsideRead) {
     match read {
-        OutsideRead::File(path) => log.hear_path("read", &path),
-        OutsideRead::Path(path) => log.hear_path("probe", &path),
-        OutsideRead::Directory(path) => log.hear_path("list", &path),
+        OutsideRead::Input(BuildInput::Content(path)) => log.hear_path("read", &path),
+        OutsideRead::Input(BuildInput::Kind(path)) => log.hear_path("probe", &path),
+        OutsideRead::Input(BuildInput::Listing(path)) => log.hear_path("list", &path),
         // The test harness itself reads this variable.
-        OutsideRead::Variable(name) if name == "SERVER" => {}
-        OutsideRead::Variable(name) => log.hear(format!("${name}")),
+        OutsideRead::Input(BuildInput::Variable(name)) if name == "SERVER" => {}
+        OutsideRead::Input(BuildInput::Variable(name)) => log.hear(format!("${name}")),
+        OutsideRead::Input(BuildInput::VariableNames) => log.hear("variables"),
         other => log.hear(format!("{other:?}").to_lowercase()),
     }
 }

@@ -6,8 +6,8 @@ use eve_instr_node_apis::OutsideRead;
 use parking_lot::Mutex;
 
 use crate::{
-    diagnostic::Diagnostic, engine::EventSink, input::BuildInput, module::ModuleId,
-    module::is_installed, project::ProjectFiles,
+    BuildInput, diagnostic::Diagnostic, engine::EventSink, module::ModuleId, module::is_installed,
+    project::ProjectFiles,
 };
 
 /// The reads whose results may be different where the agent runs.
@@ -66,30 +66,35 @@ impl ReadRecorder {
     }
 
     pub(super) fn observe(&self, read: OutsideRead) {
-        let track = |input| self.project.track(input);
         let volatile = |source| self.reads.lock().volatile.extend([source]);
-        self.reads.lock().has_files |=
-            matches!(read, OutsideRead::File(_) | OutsideRead::Path(_) | OutsideRead::Directory(_));
         match read {
-            OutsideRead::File(path) => track(BuildInput::Content(path)),
-            OutsideRead::Path(path) => {
-                path.ancestors().for_each(|at| track(BuildInput::Kind(at.into())))
-            }
-            OutsideRead::Directory(path) => track(BuildInput::Listing(path)),
-            OutsideRead::Variable(name) => {
-                track(BuildInput::Variable(name.clone()));
-                let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
-                let mut reads = self.reads.lock();
-                reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
-                reads.variables.insert(name);
-            }
-            OutsideRead::NodeSetting(name) => track(BuildInput::Variable(name)),
-            OutsideRead::Variables => track(BuildInput::VariableNames),
+            OutsideRead::Input(input) => self.observe_input(input),
+            OutsideRead::NodeSetting(name) => self.project.track(BuildInput::Variable(name)),
             OutsideRead::Network => volatile(NETWORK),
             OutsideRead::Unseen => volatile(UNSEEN),
             OutsideRead::Clock => volatile("the clock"),
             OutsideRead::Random => volatile("a random value"),
         }
+    }
+
+    fn observe_input(&self, input: BuildInput) {
+        match &input {
+            BuildInput::Content(_) | BuildInput::Listing(_) => self.reads.lock().has_files = true,
+            BuildInput::Kind(path) => {
+                self.reads.lock().has_files = true;
+                for folder in path.ancestors().skip(1) {
+                    self.project.track(BuildInput::Kind(folder.into()));
+                }
+            }
+            BuildInput::Variable(name) => {
+                let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
+                let mut reads = self.reads.lock();
+                reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
+                reads.variables.insert(name.clone());
+            }
+            BuildInput::VariableNames => {}
+        }
+        self.project.track(input);
     }
 }
 

@@ -11,7 +11,7 @@ use oxc_resolver::{
 };
 
 use crate::{
-    input::BuildInput,
+    BuildInput,
     module::{EngineKind, Target},
     modules::{ImportKind, RAW, by_name},
     paths::relative_path,

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, sync::Arc};
 
 use eve_instr_model::BoxError;
-use eve_instr_node_apis::OutsideRead;
+use eve_instr_node_apis::{BuildInput, OutsideRead};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
@@ -133,11 +133,12 @@ impl Linker {
     /// Records a package file as an input of the build, with the files and folders that decide how
     /// its imports resolve.
     pub(super) fn note_package_file(&self, file: &Path) {
-        self.links.config.observe(OutsideRead::File(file.into()));
-        self.links.config.observe(OutsideRead::Path(file.into()));
+        let observe = |input| self.links.config.observe(OutsideRead::Input(input));
+        observe(BuildInput::Content(file.into()));
+        observe(BuildInput::Kind(file.into()));
         for folder in file.ancestors().skip(1) {
-            self.links.config.observe(OutsideRead::File(folder.join("package.json")));
-            self.links.config.observe(OutsideRead::Directory(folder.join("node_modules")));
+            observe(BuildInput::Content(folder.join("package.json")));
+            observe(BuildInput::Listing(folder.join("node_modules")));
         }
     }
 

@@ -13,7 +13,7 @@ use std::{
 };
 
 use eve_instr_model::BoxError;
-use eve_instr_node_apis::{ConsoleSink, OutsideRead};
+use eve_instr_node_apis::{BuildInput, ConsoleSink, OutsideRead};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -220,7 +220,7 @@ impl Process {
             BlockingCall::Open(id) => linker.open(&id)?,
             BlockingCall::ModuleAt(location) => json!(linker.links.module_at(&location)),
             // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
-            BlockingCall::Observe(OutsideRead::File(file))
+            BlockingCall::Observe(OutsideRead::Input(BuildInput::Content(file)))
                 if is_installed(&file.to_string_lossy()) =>
             {
                 json!(linker.note_package_file(&file))

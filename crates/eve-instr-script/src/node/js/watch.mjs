@@ -37,9 +37,9 @@ const pathTeller =
 
 function watchFiles() {
   for (const owner of [fs, fs.promises]) {
-    before(owner, /^(readFile|open|openAsBlob|copyFile|l?stat)(Sync)?$/, pathTeller("File", "Path"));
-    before(owner, /^(access|exists|realpath|readlink)(Sync)?$/, pathTeller("Path"));
-    before(owner, /^(readdir|opendir)(Sync)?$/, pathTeller("Directory"));
+    before(owner, /^(readFile|open|openAsBlob|copyFile|l?stat)(Sync)?$/, pathTeller("Content", "Kind"));
+    before(owner, /^(access|exists|realpath|readlink)(Sync)?$/, pathTeller("Kind"));
+    before(owner, /^(readdir|opendir)(Sync)?$/, pathTeller("Listing"));
     before(owner, /^(cp|glob)(Sync)?$/, unseen);
   }
   // These functions read files without going through `fs`.
@@ -70,7 +70,7 @@ function watchVariables() {
     has: (variables, name) => (read(name), name in variables),
     set: (variables, name, value) => Reflect.set(variables, name, value),
     ownKeys(variables) {
-      ask({ Observe: "Variables" });
+      ask({ Observe: "VariableNames" });
       listed = new Set(Reflect.ownKeys(variables));
       return [...listed];
     },
