@@ -14,7 +14,7 @@ use std::{
 
 use eve_instr_model::{Digest, Hasher};
 pub(crate) use eve_instr_script::BuildInput;
-use eve_instr_script::READ_BYTES;
+use eve_instr_script::{READ_BYTES, read_at_most};
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -177,17 +177,6 @@ impl BuildInputs {
         }
         Ok(())
     }
-}
-
-/// Reads all of `input`, and fails if it has more than `limit` bytes.
-pub fn read_at_most(input: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    input.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        let message = format!("it is over the limit of {} MiB", limit >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
-    }
-    Ok(bytes)
 }
 
 /// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.

@@ -26,10 +26,11 @@ mod text;
 pub use agent_build::Build;
 pub use discovery::{RECORDER_FILE, is_junk_file};
 pub use error::LoadError;
-pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind};
+pub use eve_instr_script::{
+    Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind, read_at_most,
+};
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::{FetchRequest, Limits, Pins, StandIn};
-pub use inputs::read_at_most;
 pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection,
 };

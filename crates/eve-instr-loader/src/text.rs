@@ -7,10 +7,7 @@ use std::{
 
 use encoding_rs::UTF_8;
 
-use crate::{
-    Diagnostic,
-    inputs::{open_regular, read_at_most},
-};
+use crate::{Diagnostic, inputs::open_regular, read_at_most};
 
 /// Why a file cannot be read, and what to do about it.
 #[derive(Debug, thiserror::Error)]

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod bounded;
 #[cfg(feature = "engine")]
 mod dotenv;
 #[cfg(feature = "engine")]
@@ -18,7 +19,10 @@ mod scripts;
 #[cfg(feature = "engine")]
 mod unsafe_calls;
 
-pub use self::observer::{BuildInput, OutsideRead, ReadObserver};
+pub use self::{
+    bounded::read_at_most,
+    observer::{BuildInput, OutsideRead, ReadObserver},
+};
 #[cfg(feature = "engine")]
 pub use self::{
     environment::Environment,

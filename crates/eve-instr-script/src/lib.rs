@@ -32,9 +32,9 @@ mod project;
 #[cfg(feature = "engine")]
 mod quickjs;
 
-pub use eve_instr_node_apis::BuildInput;
 #[cfg(feature = "engine")]
 pub use eve_instr_node_apis::Environment;
+pub use eve_instr_node_apis::{BuildInput, read_at_most};
 
 #[cfg(feature = "engine")]
 pub use self::{

@@ -85,7 +85,7 @@ fn a_skills_description_comes_from_its_header_or_its_first_line() {
 #[test]
 fn a_file_over_the_limit_is_refused() {
     let project = Project::new(&[("instructions.md", &"a".repeat(FILE_BYTES as usize + 1))]);
-    let refusal = "error: instructions.md: cannot be read: it is over the limit of 8 MiB; \
+    let refusal = "error: instructions.md: cannot be read: the file is over the limit of 8 MiB; \
                    shorten it or split it";
     assert_eq!(project.outline(), [refusal]);
 }

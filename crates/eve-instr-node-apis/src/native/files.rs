@@ -1,7 +1,7 @@
 //! File operations, each of which can run synchronously or in the background.
 
 use std::fs::{self, File, FileType, OpenOptions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::background;
 use super::values::{Bytes, Json, LossyString, NodeError, NodeResult};
-use crate::{BuildInput, HostOptions, OutsideRead};
+use crate::{BuildInput, HostOptions, OutsideRead, read_at_most};
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase")]
@@ -126,7 +126,9 @@ impl FsOperation {
     fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<FsOutput> {
         let text = |path: PathBuf| FsOutput::Data(path.to_string_lossy().into());
         match self {
-            Self::Read => return read(path, host.read_bytes).map(FsOutput::Bytes),
+            Self::Read => {
+                return read_at_most(File::open(path)?, host.read_bytes).map(FsOutput::Bytes);
+            }
             Self::Stat => return fs::metadata(path).map(|metadata| describe(&metadata)),
             Self::Lstat => return fs::symlink_metadata(path).map(|metadata| describe(&metadata)),
             Self::Scandir => return list(path),
@@ -162,16 +164,6 @@ fn most_bytes(path: &Path, limit: u64) -> u64 {
         Ok(_) => limit,
         Err(_) => 0,
     }
-}
-
-fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        let message = format!("the file is over the limit of {} MiB", limit >> 20);
-        return Err(io::Error::new(ErrorKind::FileTooLarge, message));
-    }
-    Ok(bytes)
 }
 
 #[cfg(unix)]
