@@ -167,7 +167,7 @@ fn the_cache_misses_no_edit_to_what_node_reads() {
         ("node_modules/p/package.json", r#"{ "type": "module", "main": "index.js" }"#);
     let (index, word) = ("node_modules/p/index.js", "node_modules/p/word.js");
     let (old, new) = ("module.exports = 'old';", "module.exports = 'new';");
-    let cases: [(&str, Files<'_>, (&str, &str)); 7] = [
+    let cases: [(&str, Files<'_>, (&str, &str)); 8] = [
         (
             "a package's inner ES module",
             &[ESM, (index, "export { default } from './word.js';"), (word, "export default 'old';")],
