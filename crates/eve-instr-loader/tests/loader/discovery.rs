@@ -23,6 +23,16 @@ fn the_layout_decides_what_is_read() {
             &[("system.md", "Old."), ("instructions.md", "New.")],
             &["instructions.md System: New.", "unsupported: system.md"],
         ),
+        (
+            "clutter in tools/ goes by the whole file name",
+            &[
+                ("instructions.md", ""),
+                ("tools/.hidden.ts", "throw 1"),
+                ("tools/node_modules/a.ts", "throw 1"),
+                ("tools/node_modules.md", ""),
+            ],
+            &["unsupported: tools/node_modules.md"],
+        ),
         ("blank text is no entry", &[("instructions.md", " \n\t")], &[]),
         (
             "what is passed over is listed",
