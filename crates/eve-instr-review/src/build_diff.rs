@@ -45,21 +45,17 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.files_unknown = true;
     }
 
+    // Only a manifest has the versions of tools that are made during a turn, so `Diff::between` omits these.
     for tools in &old.dynamic_tools {
         if new.dynamic_tools.iter().all(|it| it.body.version != tools.body.version) {
             diff.refused_tools.push(format!("a tool from {}", tools.source));
         }
     }
     // A memory tool's call can be parked by the agent's approval policy, or by the provider's own policy.
-    let may_park =
-        |it: &MemoryBody| it.offers_tools && (it.parts.has_tools || old_agent.gates_all_tools());
+    let may_park = |it: &MemoryBody| it.parts.has_tools || old_agent.gates_all_tools();
     for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
-        let is_kept = |it: &MemoryBody| {
-            // The tools of `fileMemory` have no version.
-            (it.offers_tools && it.name == slot.body.name && it.parts == slot.body.parts)
-                && (!it.parts.has_tools || it.version == slot.body.version)
-        };
-        if !new.memory.iter().any(|it| is_kept(&it.body)) {
+        let Some(tools) = tools_of(&slot.body) else { continue };
+        if new.memory.iter().all(|it| tools_of(&it.body) != Some(tools)) {
             diff.refused_tools.push(format!("a tool from {}", slot.source));
         }
     }
@@ -69,6 +65,11 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.dropped_memos.clear();
     }
     Ok(diff)
+}
+
+/// What a slot puts into the name, the description and the version of each of its tools, if it has any.
+fn tools_of(slot: &MemoryBody) -> Option<(&str, Option<&str>, &str)> {
+    Some((&slot.name, slot.parts.description.as_deref(), slot.tools_version()?))
 }
 
 /// The settings that a manifest has and an agent does not.

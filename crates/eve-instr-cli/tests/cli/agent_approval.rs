@@ -205,6 +205,8 @@ fn a_diff_shows_the_policy_and_knows_that_any_tool_can_wait() {
         let diff = project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
         assert!(diff.contains(shown), "{diff}");
     }
+    project.write("agent/memory/notes.ts", MEMORY.replace("scope:", "supersede: 'append', scope:"));
+    project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
     for (path, text) in [("agent/tools/pay.ts", &*tool("")), ("agent/memory/notes.ts", MEMORY)] {
         project.write(
             path,

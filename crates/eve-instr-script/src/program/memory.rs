@@ -83,14 +83,13 @@ impl MemoryProvider for ScriptProvider {
     }
 
     async fn tools(&self, memory: &Memory, context: Context) -> Result<Tools, BoxError> {
-        match &self.file {
-            _ if !self.body.offers_tools => Ok(Tools::new()),
-            _ if self.body.parts.has_tools => {
+        match (self.body.tools_version(), &self.file) {
+            (None, _) => Ok(Tools::new()),
+            (Some(""), Some(file)) => file.tools(memory, context).await,
+            (Some(version), _) => {
                 let request = |offer| ResolveMemoryTools { memory: memory.into(), offer };
-                resolve_tools(&self.script, &self.body.version, context, request).await
+                resolve_tools(&self.script, version, context, request).await
             }
-            Some(file) => file.tools(memory, context).await,
-            None => Ok(Tools::new()),
         }
     }
 
