@@ -6,14 +6,18 @@ use std::{
     sync::Arc,
 };
 
-use eve_instr_model::AGENT_FOLDER;
+use eve_instr_model::{AGENT_FOLDER, path_in_agent};
 use eve_instr_script::relative_path;
 
 use crate::{
     Diagnostic, ReadError, decode_text,
     inputs::{BuildInput, BuildInputs, CustomEnv},
+    manifest::ProjectInfo,
     state_folder::STATE_FOLDER,
 };
+
+/// The folder of an agent's subagents. It is matched in any letter case.
+const SUBAGENTS: &str = "subagents";
 
 /// A project as one build sees it. Every read through this type becomes an input of that build.
 #[derive(Clone)]
@@ -54,6 +58,19 @@ fn folder_named(inputs: &BuildInputs, parent: &Path, name: &str) -> Option<PathB
     Some(parent.join(name)).filter(is_wanted).or_else(listed)
 }
 
+impl ProjectInfo {
+    /// Makes a path from the project root relative to the folder of the agent that was built. `None` if a
+    /// subagent was built, and the path is outside its folder.
+    pub fn path_in_built_agent<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let mut steps = self.subagent.iter().flat_map(|name| name.split('/'));
+        steps.try_fold(path_in_agent(path), |path, step| {
+            let (_, inner) =
+                path.split_once('/').filter(|(first, _)| first.eq_ignore_ascii_case(SUBAGENTS))?;
+            inner.strip_prefix(step)?.strip_prefix('/')
+        })
+    }
+}
+
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: CustomEnv) -> Self {
         Self::with_inputs(root, Arc::new(BuildInputs::new(variables)))
@@ -72,14 +89,14 @@ impl Project {
     /// Makes the subagent `name` the agent to build. `a/b` names a subagent of `a`.
     pub(crate) fn enter_subagent(mut self, name: &str) -> Result<Self, Diagnostic> {
         for step in name.split('/') {
-            let folders = folder_named(&self.inputs, &self.agent, "subagents");
+            let folders = folder_named(&self.inputs, &self.agent, SUBAGENTS);
             let folders = folders.map(|parent| self.folders_in(&parent)).unwrap_or_default();
             let names: Vec<_> =
                 folders.iter().filter_map(|path| path.file_name()?.to_str()).collect();
             let Some(folder) = folders.iter().find(|path| path.file_name() == Some(step.as_ref()))
             else {
                 let problem =
-                    self.problem(&self.agent.join("subagents"), format!("has no folder `{step}`"));
+                    self.problem(&self.agent.join(SUBAGENTS), format!("has no folder `{step}`"));
                 return Err(match names.is_empty() {
                     true => problem.fix("only a subagent with a folder of its own can be loaded"),
                     false => {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Entry, Manifest, MemoryBody, SkillBody, path_in_packages},
+    manifest::{Entry, Manifest, MemoryBody, ProjectInfo, SkillBody, path_in_packages},
 };
-use eve_instr_model::{Digest, Hasher, path_in_agent};
+use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 
 type FileDigests = BTreeMap<String, Digest>;
@@ -20,8 +20,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     let mut diff = Diff::between(&old_agent, &new.agent()?);
     let (old, new) = (old.manifest(), new.manifest());
     diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
-    let steps = new.project.subagent.iter().flat_map(|name| name.split('/'));
-    let subfolder: String = steps.map(|name| format!("subagents/{name}/")).collect();
+    let project = &new.project;
     let skills: Vec<_> = old.skills.iter().chain(&new.skills).collect();
     let mut code = Change::among(ChangeKind::Code, own_code(old), own_code(new));
     if let (Some(old), Some(new)) = (&old.project.files, &new.project.files) {
@@ -32,7 +31,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.changes.extend(code);
         let mut files = edited_files(old, new);
         files.retain(|file| {
-            !diff.changes.iter().any(|it| is_about(it, &file.source, &subfolder, &skills))
+            !diff.changes.iter().any(|it| is_about(it, &file.source, project, &skills))
         });
         diff.changes.extend(files);
     } else {
@@ -143,11 +142,15 @@ fn in_package(path: &str) -> Option<(String, &str)> {
     Some((format!("package {}", name.join("/")), inner))
 }
 
-/// Whether `change` already shows the edit to the file at `path`. `subfolder` leads from the main agent's
-/// folder to the folder of the agent that was built.
-fn is_about(change: &Change, path: &str, subfolder: &str, skills: &[&Entry<SkillBody>]) -> bool {
+/// Whether `change` already shows the edit to the file at `path`.
+fn is_about(
+    change: &Change,
+    path: &str,
+    project: &ProjectInfo,
+    skills: &[&Entry<SkillBody>],
+) -> bool {
     let source = change.source.split(" (").next().unwrap_or_default();
-    let in_agent = path_in_agent(path).strip_prefix(subfolder);
+    let in_agent = project.path_in_built_agent(path);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {
         ChangeKind::Code => path == source,

@@ -126,6 +126,16 @@ fn a_removed_approval_is_named_and_a_tool_with_none_parks_nothing() {
 }
 
 #[test]
+fn an_edit_to_a_subagent_is_listed_once_in_any_letter_case() {
+    let path = "agent/Subagents/aide/instructions.md";
+    let project = Project::new(&[("agent/instructions.md", "Help."), (path, "Assist.")]);
+    project.run(&["--subagent=aide", "build", "--out=old.json"]).ok();
+    project.write(path, "Advise.");
+    let shown = project.run(&["--subagent=aide", "diff", "old.json"]).ok();
+    assert!(shown.contains("Advise.") && !shown.contains("[file]"), "{shown}");
+}
+
+#[test]
 fn code_is_shown_without_what_the_compiler_adds() {
     let code = "for await (const a of [await __dirname, __filename, require]); module.exports = { kind: 'eve:dynamic' };";
     let project = Project::new(&[("instructions.md", "Help.")]);
