@@ -17,7 +17,8 @@ pub use eve_instr_script::{
         MemoryBody, MemoryParts, SessionSettings, SkillBody, ToolBody, UsageLimits,
     },
     module::{
-        EngineKind, Import, Module, ModuleFormat, ModuleId, Target, is_installed, path_in_packages,
+        EngineKind, Import, Module, ModuleFormat, ModuleId, Target, file_of, is_installed,
+        path_in_packages,
     },
 };
 use serde::{Deserialize, Serialize};

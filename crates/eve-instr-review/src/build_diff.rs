@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Entry, Manifest, MemoryBody, ProjectInfo, SkillBody, path_in_packages},
+    manifest::{Entry, Manifest, MemoryBody, ProjectInfo, SkillBody, file_of, path_in_packages},
 };
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
@@ -74,8 +74,7 @@ fn tools_of(slot: &MemoryBody) -> Option<(&str, Option<&str>, &str)> {
 /// The settings that a manifest has and an agent does not.
 fn settings(manifest: &Manifest) -> Vec<(String, String)> {
     let project = &manifest.project;
-    let engine = if manifest.engine.is_builtin() { "builtin" } else { "node" };
-    let mut settings = vec![("engine".to_owned(), engine.to_owned())];
+    let mut settings = vec![("engine".to_owned(), manifest.engine.to_string())];
     settings.extend(project.subagent.clone().map(|name| ("subagent".into(), name)));
     settings.extend(project.omits_default_tools.then(|| ("defaultTools".into(), "false".into())));
     settings
@@ -83,8 +82,7 @@ fn settings(manifest: &Manifest) -> Vec<(String, String)> {
 
 fn own_code(manifest: &Manifest) -> Vec<(String, String)> {
     let own = manifest.modules.iter().filter(|(id, _)| in_package(id).is_none());
-    own.map(|(id, module)| (id.trim_end_matches("?raw").to_owned(), module.readable_code()))
-        .collect()
+    own.map(|(id, module)| (file_of(id).to_owned(), module.readable_code())).collect()
 }
 
 /// For each package, a digest of its code in the manifest.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt,
     str::FromStr,
     sync::Arc,
 };
@@ -17,6 +18,14 @@ pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs"
 /// A module's `/`-separated path from the project root. The id of a file imported as text ends in
 /// `?raw`.
 pub type ModuleId = String;
+
+/// Marks the id of a file that is imported as text.
+pub(crate) const RAW: &str = "?raw";
+
+/// The file that a module's id or an import's specifier names.
+pub fn file_of(id: &str) -> &str {
+    id.strip_suffix(RAW).unwrap_or(id)
+}
 
 /// The part of `id` after the last `node_modules/`, or `None` if the file is not in an installed package.
 pub fn path_in_packages(id: &str) -> Option<&str> {
@@ -165,6 +174,12 @@ impl EngineKind {
     /// Whether this is the default.
     pub fn is_builtin(&self) -> bool {
         *self == Self::Builtin
+    }
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
     }
 }
 

@@ -7,7 +7,9 @@ use std::{
 
 use eve_instr_model::path_in_agent;
 
-use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target, is_installed};
+use crate::module::{
+    EngineKind, Module, ModuleGraph, ModuleId, RAW, Target, file_of, is_installed,
+};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
 pub(crate) trait ModuleSource: Send + Sync {
@@ -90,9 +92,6 @@ pub(crate) fn imported_channels(
     own_modules(modules, entry, static_imports).into_keys().filter_map(channel).collect()
 }
 
-/// Marks the id of a file that is imported as text.
-pub(crate) const RAW: &str = "?raw";
-
 /// How a module is loaded. A package may resolve `import` and `require` to different files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ImportKind {
@@ -131,7 +130,7 @@ pub(crate) fn by_name<'a>(
 /// The file of the module `id` in the project at `root`.
 pub(crate) fn path_of(root: &Path, id: &str) -> PathBuf {
     let mut path = root.to_owned();
-    for part in Path::new(id.strip_suffix(RAW).unwrap_or(id)).components() {
+    for part in Path::new(file_of(id)).components() {
         if part == Component::ParentDir {
             path.pop();
         } else {

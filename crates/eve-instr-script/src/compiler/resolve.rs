@@ -12,8 +12,8 @@ use oxc_resolver::{
 
 use crate::{
     BuildInput,
-    module::{EngineKind, Target},
-    modules::{ImportKind, RAW, by_name},
+    module::{EngineKind, Target, file_of},
+    modules::{ImportKind, by_name},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -50,7 +50,7 @@ impl Resolver {
         if let Some(target) = by_name(specifier, stand_ins, self.engine) {
             return target;
         }
-        let request = specifier.strip_suffix(RAW).unwrap_or(specifier);
+        let request = file_of(specifier);
         let suffix = &specifier[request.len()..];
         // A tsconfig that extends a package that is not installed must not stop every import.
         let [with_tsconfig, without] = &self.resolvers[via as usize];

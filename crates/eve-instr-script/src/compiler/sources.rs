@@ -14,10 +14,10 @@ use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve
 use crate::{
     diagnostic::Diagnostic,
     module::{
-        EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleGraph, ModuleId,
-        Target, is_installed,
+        EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleGraph, ModuleId, RAW,
+        Target, is_installed, path_in_packages,
     },
-    modules::{ImportKind, ModuleSource, RAW, all_imports, path_of, reached, static_imports},
+    modules::{ImportKind, ModuleSource, all_imports, path_of, reached, static_imports},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -111,7 +111,8 @@ impl ProjectModules {
         const CORE: &str = "zod/v4/core";
         let graph = self.graph(entry);
         let target = self.resolve(entry, CORE, ImportKind::Import);
-        let uses_zod = graph.keys().any(|id| id.contains("node_modules/zod/"));
+        let uses_zod =
+            graph.keys().filter_map(|id| path_in_packages(id)).any(|path| path.starts_with("zod/"));
         let Some(module) = graph.get(entry).filter(|module| module.format == ModuleFormat::Esm)
         else {
             return;
