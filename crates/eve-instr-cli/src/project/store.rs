@@ -38,7 +38,7 @@ pub(super) async fn open(
         format!("sessions.{}.db", name.replace(['/', '\\', ':'], "."))
     });
     let path = match options.store.as_deref() {
-        Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+        Some(url) if PostgresStore::is_url(url) => {
             return Ok(Arc::new(PostgresStore::connect(url).await?));
         }
         // The error omits the value, which may hold a password.

@@ -50,6 +50,11 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
+    /// Whether `text` starts with a scheme that [`connect`](Self::connect) accepts.
+    pub fn is_url(text: &str) -> bool {
+        settings::after_scheme(text).is_some()
+    }
+
     /// Connects to a `postgres://user:password@host/database` URL, and makes the tables if they are
     /// missing. The store works for as long as the current Tokio runtime does.
     ///

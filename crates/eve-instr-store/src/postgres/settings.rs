@@ -171,10 +171,14 @@ fn quoted_for_options(name: &str) -> String {
     quoted + "\""
 }
 
+pub(super) fn after_scheme(url: &str) -> Option<&str> {
+    url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"))
+}
+
 /// Refuses a URL in which the driver would take a piece of the password for a host or a user.
 fn check_shape(url: &str) -> Result<(), String> {
-    let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.strip_prefix(scheme));
-    let rest = rest.ok_or("it must look like postgres://user:password@host/database")?;
+    let rest =
+        after_scheme(url).ok_or("it must look like postgres://user:password@host/database")?;
     match rest.rsplit_once('@') {
         Some((login, _)) if login.contains(['@', '/', '?']) => {
             Err("in a user, password or parameter, write @ as %40, / as %2F and ? as %3F".into())
