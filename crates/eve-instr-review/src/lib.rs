@@ -16,7 +16,7 @@ mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
-pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens};
+pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens, Spending};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
 pub use message_changes::MessageChanges;

@@ -1,7 +1,6 @@
 //! `explain`: past calls, and what broke their cached prefix.
 
 use std::{
-    collections::BTreeSet,
     ops::ControlFlow,
     path::{Path, PathBuf},
 };
@@ -12,7 +11,7 @@ use console::{
     style,
 };
 use eve_instr_model::{History, SessionId, common_start};
-use eve_instr_review::{MessageChanges, PricedTokens};
+use eve_instr_review::{MessageChanges, PricedTokens, Spending};
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
@@ -240,12 +239,11 @@ async fn one_turn(
 }
 
 fn totals(priced: &[PricedCall]) -> String {
-    let mut totals = Totals::default();
-    let (mut spent, mut unpriced) = (PricedTokens::default(), BTreeSet::new());
+    let (mut totals, mut spending) = (Totals::default(), Spending::default());
     for PricedCall { report, amount, .. } in priced.iter().filter(|call| totals.add(&call.report)) {
-        spent += *amount;
-        unpriced.extend((amount.unpriced_tokens > 0).then_some(report.model.as_str()));
+        spending.add(&report.model, *amount);
     }
+    let Spending { spent, unpriced, .. } = spending;
     let Totals { calls, usage, uncounted, copied, .. } = totals;
     let mut said = format!("{} in all", text::counted(calls, "call"));
     if uncounted < calls {

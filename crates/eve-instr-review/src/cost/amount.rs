@@ -1,6 +1,6 @@
 //! Tokens with their price.
 
-use std::{iter::Sum, ops::AddAssign};
+use std::{collections::BTreeSet, iter::Sum, ops::AddAssign};
 
 use eve_instr_model::{CallOptions, Timestamp, Usage};
 use eve_instr_runtime::{
@@ -117,6 +117,24 @@ impl Sum for PricedTokens {
         let mut sum = Self::default();
         amounts.for_each(|amount| sum += amount);
         sum
+    }
+}
+
+/// A sum over several models, which names those that its dollars leave out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Spending {
+    /// The sum.
+    pub spent: PricedTokens,
+    /// The models that have tokens with no price.
+    pub unpriced: BTreeSet<String>,
+}
+
+impl Spending {
+    /// Adds an amount that went to `model`.
+    pub fn add(&mut self, model: &str, amount: PricedTokens) {
+        self.spent += amount;
+        self.unpriced.extend((amount.unpriced_tokens > 0).then(|| model.into()));
     }
 }
 

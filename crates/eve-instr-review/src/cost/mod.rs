@@ -5,17 +5,14 @@ mod bill;
 mod breaks;
 mod sources;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::ControlFlow,
-};
+use std::{collections::BTreeMap, ops::ControlFlow};
 
 use eve_instr_model::{TenantId, Timestamp};
 use eve_instr_runtime::{CallReport, Error, PastCall, Session, Totals, providers::Prices};
 use parking_lot::Mutex;
 
 pub use self::{
-    amount::PricedTokens,
+    amount::{PricedTokens, Spending},
     bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},
 };
 use self::{breaks::PrefixBreak, sources::PromptLayout};
@@ -38,12 +35,12 @@ type RowId = (usize, Option<TenantId>, Option<String>);
 
 #[derive(Default)]
 struct LedgerTotals {
-    /// The bill's totals and counts. `Ledger::finish` fills in the other fields.
+    /// The bill's counts. `Ledger::finish` fills in the other fields.
     bill: Bill,
     calls: Totals,
     /// Each row's earliest time, and its sum.
     rows: BTreeMap<RowId, (Timestamp, PricedTokens)>,
-    unpriced: BTreeSet<String>,
+    spending: Spending,
     savings: BTreeMap<Vec<String>, CacheSaving>,
 }
 
@@ -168,15 +165,12 @@ impl Ledger {
                 (CostBy::Day, _) => add(day_of(report.at), whole),
             }
         }
-        sums.bill.total += whole;
+        sums.spending.add(&report.model, whole);
         sums.bill.recorded += u64::from(report.recorded.is_some());
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
         sums.bill.at_base_url +=
             u64::from(whole.usd > Some(0.0) && self.prices.is_uncertain(&given.model));
-        if rates.is_none() {
-            sums.unpriced.insert(report.model.clone());
-        }
         if let Some(more) = broken.and_then(|broken| broken.saving(rates)) {
             let sum = sums.savings.entry(more.files.clone()).or_default();
             let usd = amount::sum_of(sum.usd, more.usd);
@@ -187,9 +181,9 @@ impl Ledger {
 
     /// The bill of all the sessions that were added.
     pub fn finish(self) -> Bill {
-        let LedgerTotals { mut bill, calls, rows, unpriced, savings } = self.sums.into_inner();
+        let LedgerTotals { mut bill, calls, rows, spending, savings } = self.sums.into_inner();
         (bill.copied, bill.uncounted) = (calls.copied, calls.uncounted);
-        bill.total = bill.total.rounded();
+        bill.total = spending.spent.rounded();
         bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
         for ((index, tenant, key), (since, amount)) in rows {
             bill.tables[index].rows.push(CostRow { key, tenant, since, amount: amount.rounded() });
@@ -207,7 +201,7 @@ impl Ledger {
             usd(a).total_cmp(&usd(b)).then(a.tokens.cmp(&b.tokens))
         });
         let saving = worst.map(|it| CacheSaving { usd: it.usd.map(amount::rounded), ..it });
-        Bill { unpriced: Vec::from_iter(unpriced), saving, ..bill }
+        Bill { unpriced: Vec::from_iter(spending.unpriced), saving, ..bill }
     }
 }
 

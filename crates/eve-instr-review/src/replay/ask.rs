@@ -116,8 +116,7 @@ impl Replay {
             let model = destinations[destination].model();
             let amount =
                 PricedTokens::of_request(prices, model, &call.prompt(is_edited).options, usage);
-            self.unpriced.extend(amount.usd.is_none().then(|| model.into()));
-            self.spent += amount;
+            self.spending.add(model, amount);
             on_answer();
         }
         Ok(())

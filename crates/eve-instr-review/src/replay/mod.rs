@@ -21,7 +21,7 @@ pub use self::{
     comparison::{AnswerSample, CallComparison, SampledToolCall},
     effect::EffectOnAnswer,
 };
-use crate::PricedTokens;
+use crate::Spending;
 
 /// A replay of past calls. [`add`](Self::add) finds the calls that an edit changes,
 /// [`estimate`](Self::estimate) says what asking would cost, and [`ask`](Self::ask) asks.
@@ -58,9 +58,8 @@ pub struct Replay {
     /// The ways in which the edited prompts may be inaccurate.
     pub caveats: BTreeSet<ReplayCaveat>,
     /// What asking has cost so far.
-    pub spent: PricedTokens,
-    /// The models that were asked and have no price.
-    pub unpriced: BTreeSet<String>,
+    #[serde(flatten)]
+    pub spending: Spending,
     #[serde(skip)]
     options: ReplayOptions,
     /// How often each of the two prompts is asked, if more than once.

@@ -207,6 +207,8 @@ async fn a_model_with_no_price_is_named_and_is_not_free() {
     let session = talk(&runtime(policy(), model(&[usage(100, 0, 0, 0)])), &["Hi."]).await;
     let other = model(&[usage(900, 0, 0, 5)]).with_id("mine");
     session.clone().with_model(Arc::new(other)).send("Hi.").await.unwrap();
+    let uncounted = Scripted::new().with_id("uncounted").reply(Reply::text("Done."));
+    session.clone().with_model(Arc::new(uncounted)).send("Hi.").await.unwrap();
 
     let bill = bill_of(&[&session]).await;
     assert_eq!(bill.unpriced, ["mine"]);
