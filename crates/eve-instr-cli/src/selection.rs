@@ -1,12 +1,6 @@
 //! The options that choose sessions, which mean the same in every command.
 
-use std::{
-    collections::HashSet,
-    fmt,
-    hash::{BuildHasher, RandomState},
-    num::NonZeroUsize,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, fmt, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
@@ -30,9 +24,6 @@ pub(crate) const GROUP: &str = "selection";
 pub(crate) const UNNAMED_TENANT: &str = "release 0.1.0 stored only a digest of each tenant's id; the id \
     shows once `sessions` has been run with that --tenant, or the tenant has had a turn";
 const SESSIONS_AT_ONCE: usize = 16;
-const PAGE_SIZE: usize = 500;
-/// The allowance for a writer's clock running behind this machine's clock.
-const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
 /// A session must meet every condition that is given.
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -149,36 +140,6 @@ impl SessionSelection {
         let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
         let found = self.page(sessions, query).await?.sessions.into_iter();
         Ok(found.map(|session| self.name_of(session)).collect())
-    }
-
-    /// Calls `visit` with each page of matching sessions. A selection by id or `--latest` comes as one batch.
-    pub(crate) async fn each_page(
-        &self,
-        sessions: &TenantSessions,
-        mut visit: impl AsyncFnMut(Vec<SessionRef>) -> Result<()>,
-    ) -> Result<()> {
-        if self.is_by_id() || self.latest.is_some() {
-            return visit(self.all(sessions).await?).await;
-        }
-        let (started, hasher, mut seen) = (Instant::now(), RandomState::new(), HashSet::new());
-        for is_second_pass in [false, true] {
-            let mut query = self.query().limit(PAGE_SIZE);
-            // A write during the first pass moves a session onto a page already read, so look again.
-            if is_second_pass {
-                let age = started.elapsed() + CLOCK_SLACK;
-                query = query.since(self.since.map_or(age, |since| since.min(age)));
-            }
-            loop {
-                let page = self.page(sessions, query.clone()).await?;
-                let names = page.sessions.into_iter().map(|session| self.name_of(session));
-                // To save memory, `seen` keeps only an eight-byte hash of each name.
-                let hash = |name: &SessionRef| hasher.hash_one((name.to_string(), &name.id));
-                visit(names.filter(|name| seen.insert(hash(name))).collect()).await?;
-                let Some(next) = page.next else { break };
-                query = query.after(next);
-            }
-        }
-        Ok(())
     }
 
     fn name_of(&self, found: FoundSession) -> SessionRef {

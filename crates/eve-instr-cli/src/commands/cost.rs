@@ -18,7 +18,7 @@ use crate::{
     args::{OutputFormat, PriceFile},
     exit::{AlreadyReported, session_error},
     project::{Project, StoreAccess},
-    selection::{self, SessionFailure, SessionRef, SessionSelection},
+    selection::{self, SessionFailure, SessionSelection},
     ui::{self, progress::Progress, say, table::table, text},
 };
 
@@ -64,24 +64,22 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         ledger = ledger.since(Timestamp(start.as_millisecond()));
     }
     let sessions = project.stored(StoreAccess::Existing).await?;
+    let names = selection.all(&sessions).await?;
 
     let progress = Progress::new("sessions added up");
     let (count, mut failures) = (progress.counter(), Vec::new());
-    let add_all = async |names: Vec<SessionRef>| {
-        let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
-        while let Some((session, result)) = results.next().await {
-            count();
-            let Err(error) = result else { continue };
-            match session_error(&error) {
-                // The session was deleted after it was listed.
-                Some(Error::NotFound(_)) if !selection.is_by_id() => {}
-                Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
-                _ => failures.push(SessionFailure { session, error: format!("{error:#}") }),
-            }
+    let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
+    while let Some((session, result)) = results.next().await {
+        count();
+        let Err(error) = result else { continue };
+        match session_error(&error) {
+            // The session was deleted after it was listed.
+            Some(Error::NotFound(_)) if !selection.is_by_id() => {}
+            Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
+            _ => failures.push(SessionFailure { session, error: format!("{error:#}") }),
         }
-        Ok(())
-    };
-    selection.each_page(&sessions, add_all).await?;
+    }
+    drop(results);
     drop(progress);
 
     let mut bill = ledger.finish();

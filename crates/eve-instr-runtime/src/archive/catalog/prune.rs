@@ -6,7 +6,7 @@ use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{Deletion, DocumentKey, SessionLock, StoreError};
 use futures_util::future::join_all;
 
-use super::{FoundSession, SessionPage, SessionQuery, find::QueryRun, query::before};
+use super::{FoundSession, SessionQuery, find::QueryRun, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
     archive::memories::{MemoryOwnership, ownership},
@@ -93,24 +93,14 @@ impl Tenant {
         let now = (self.shared.options.clock)();
         let query = &prune.query;
         let mut pruned = Pruned::default();
-        // A session that is written to during the scan moves to the front of the list and is missed. It no
-        // longer matches by age but still matches by caller, so an erasure scans twice.
-        let looks_again = prune.is_erasure() && !prune.is_dry_run;
-        for _look in 0..=u8::from(looks_again) {
-            let (mut page, mut wanted) = (Some(query.clone()), query.limit.unwrap_or(usize::MAX));
-            while let Some(query) = page.take().filter(|_| wanted > 0) {
-                let query = query.limit(wanted.min(PAGE));
-                // Skip the lock probe where possible, since `remove_sessions` tries each lock anyway.
-                let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
-                let search =
-                    QueryRun { journal: &self.shared.journal, query: &query, now, probes_locks };
-                let SessionPage { sessions: mut found, next } =
-                    search.find(self.as_tenants()).await?;
-                wanted -= found.len();
-                found.retain(|found| found.status != SessionStatus::Running || prune.is_erasure());
-                pruned.sessions.extend(self.remove_sessions(found, prune).await?);
-                page = next.map(|cursor| query.after(cursor));
-            }
+        // Skip the lock probe where possible, since `remove_sessions` tries each lock anyway.
+        let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
+        let unpaged = &query.clone().limit(query.limit.unwrap_or(usize::MAX));
+        let search = QueryRun { journal: &self.shared.journal, query: unpaged, now, probes_locks };
+        let mut found = search.find(self.as_tenants()).await?.sessions;
+        found.retain(|found| found.status != SessionStatus::Running || prune.is_erasure());
+        for batch in found.chunks(PAGE) {
+            pruned.sessions.extend(self.remove_sessions(batch.to_vec(), prune).await?);
         }
         if query.caller.as_ref().is_some_and(|key| *key != IndexKey::Recorded.to_string()) {
             pruned.unsearched = self.all_ids(query.clone().recorded()).await?;
