@@ -43,7 +43,8 @@ pub(crate) fn lines() -> mpsc::Receiver<InputLine> {
     receiver
 }
 
-/// Returns `argument`, or all of standard input if `argument` is `-`.
+/// Returns `argument`, or all of standard input if `argument` is `-`. This is not the loader's
+/// `decode_text`, since a message may hold a NUL or a lone `\r`.
 pub(crate) fn or_argument(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
@@ -52,7 +53,15 @@ pub(crate) fn or_argument(argument: String) -> Result<String> {
     while !input.at_end {
         input.read_more()?;
     }
-    Ok(input.decoded.replace("\r\n", "\n").trim_end_matches('\n').into())
+    Ok(checked(input.decoded.replace("\r\n", "\n").trim_end_matches('\n'))?)
+}
+
+/// Refuses UTF-16 with no byte order mark, in which ASCII is valid UTF-8 with a NUL in every two bytes.
+fn checked(text: &str) -> Result<String, InputError> {
+    match text.as_bytes() {
+        [0, ..] | [_, 0, ..] => Err(InputError::NotText),
+        _ => Ok(text.into()),
+    }
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark.
@@ -94,7 +103,7 @@ impl<Source: BufRead> PipedText<Source> {
         };
         let rest = self.decoded.split_off(end);
         let line = std::mem::replace(&mut self.decoded, rest);
-        Ok(Some(line.trim_end_matches(['\r', '\n']).into()))
+        checked(line.trim_end_matches(['\r', '\n'])).map(Some)
     }
 
     fn skip_refused_line(&mut self) -> Result<(), InputError> {

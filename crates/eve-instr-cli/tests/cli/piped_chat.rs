@@ -16,7 +16,10 @@ fn each_line_is_a_turn_however_the_file_was_saved() {
     for input in [b"caf\xc3\xa9\n/clear\nlast\n", LINES.as_bytes(), &utf16] {
         assert_eq!(project.run_with_input(&["chat"], input).ok(), "re café\nre /clear\nre last\n");
     }
-    project.run_with_input(&["send", "-"], b"caf\xe9").fails_with("save it as UTF-8");
+    for input in [&b"caf\xe9"[..], b"H\0i\0\n\0", b"\0H\0i\0\n"] {
+        project.run_with_input(&["send", "-"], input).fails_with("save it as UTF-8");
+        project.run_with_input(&["chat"], input).fails_with("save it as UTF-8");
+    }
 }
 
 #[test]
