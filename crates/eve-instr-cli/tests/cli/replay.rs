@@ -232,10 +232,12 @@ fn ctrl_c_keeps_the_answers_so_far() {
 }
 
 #[test]
-fn a_gate_fails_if_no_session_matches() {
+fn a_gate_fails_if_no_session_or_turn_matches() {
     let project = shop(&shopkeeper());
     replay(&project, "--search=tpyo --yes").ok();
     replay(&project, "--search=tpyo --yes --fail-on=any").fails_with("no session was replayed");
+    replay(&project, "--session=a --turn=1 --yes --fail-on=any").ok();
+    replay(&project, "--session=a --turn=99 --yes --fail-on=any").fails_with("check --turn");
 }
 
 #[test]

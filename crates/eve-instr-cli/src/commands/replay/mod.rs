@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, ValueHint};
-use eve_instr_review::{EffectOnAnswer, Replay, ReplayDestination, replay_page};
+use eve_instr_review::{EffectOnAnswer, Replay, ReplayDestination, SkippedCalls, replay_page};
 use eve_instr_runtime::{ReplayCaveat, ReplayOptions};
 use serde_json::json;
 
@@ -125,9 +125,17 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         (turn, [name]) => turn_number(turn, &name.open(&sessions)?).await?,
         _ => bail!(UsageError("--turn takes a number from 1, or an id if one session is chosen")),
     };
+    let turn = options.turn;
     let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
     let mut replay = Replay::new(options).samples(samples);
     let mut problems = add_sessions(&sessions, &args.selection, &names, &mut replay).await?;
+    if let Some(turn) = turn
+        && replay.sessions > 0
+        && replay.calls.is_empty()
+        && replay.skipped == SkippedCalls::default()
+    {
+        problems.push(format!("no chosen session made a call in turn {turn}; check --turn"));
+    }
     let plan = ReplayPlan::new(&replay, &prices, &routes);
 
     let has_asked = args.yes && plan.refusals.is_empty();
