@@ -1,5 +1,7 @@
 //! `prune`: removing sessions that the options choose.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
 use eve_instr_runtime::{Prune, Pruned, SessionQuery};
 use serde_json::{Value, json};
@@ -76,8 +78,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
     let stored = project.stored(StoreAccess::Required).await?;
-    let has_recorded = !selection.recorded(&stored).await?.is_empty();
-    let mut reports = vec![StorePruneReport::new(None, stored.tenant.prune(&prune).await?)];
+    let recorded =
+        BTreeSet::from_iter(selection.recorded(&stored).await?.into_iter().map(|it| it.id));
+    let pruned = stored.tenant.prune(&prune).await?;
+    let has_recorded = pruned.sessions.iter().any(|id| recorded.contains(id));
+    let mut reports = vec![StorePruneReport::new(None, pruned)];
     if is_whole_caller {
         for (name, stored) in project.subagent_stores()? {
             reports.push(StorePruneReport::new(Some(name), stored.tenant.prune(&prune).await?));
@@ -210,7 +215,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
     let stored = project.stored(StoreAccess::Required).await?;
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
-    let has_recorded = !selection.recorded(&stored).await?.is_empty();
+    let recorded = BTreeSet::from_iter(selection.recorded(&stored).await?);
     // Open every tenant first, so that an unknown tenant stops the command before anything is deleted.
     let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
     let groups = groups.map(|group| Ok((group[0].open_tenant(&stored)?, group)));
@@ -227,7 +232,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
     } else {
         ui::print(&removal(yes, &text::some_sessions(&removed)))?;
     }
-    hint_after(has_recorded, !yes && !removed.is_empty());
+    hint_after(removed.iter().any(|name| recorded.contains(name)), !yes && !removed.is_empty());
     Ok(())
 }
 

@@ -343,9 +343,15 @@ fn choosing_by_caller_and_removing_say_what_a_recording_means_for_them() {
         assert!(run.stderr.contains("could not search 2 sessions"), "{run}");
     }
     project.run(&["--model=echo", "send", "--session=own", "Hi"]).ok();
-    let removals = ["delete own", "delete a", "prune --session=b --yes"];
+    let removals = [
+        "prune --caller=ann",
+        "prune --latest=1",
+        "delete own",
+        "delete a",
+        "prune --session=b --yes",
+    ];
     let hints = removals.map(|it| project.transcript(&[it]).contains("from its recording too"));
-    assert_eq!(hints, [false, true, true]);
+    assert_eq!(hints, [false, false, false, true, true]);
 }
 
 #[test]
