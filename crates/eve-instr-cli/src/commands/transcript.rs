@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use console::style;
-use eve_instr_model::{Attachment, journal::Ending};
-use eve_instr_runtime::{Session, TranscriptCursor, TranscriptEvent, TranscriptItem};
+use eve_instr_model::journal::Ending;
+use eve_instr_runtime::{PromptPart, Session, TranscriptCursor, TranscriptEvent, TranscriptItem};
 
 use crate::{
     args::OutputFormat,
@@ -79,15 +79,13 @@ impl TranscriptPrinter {
             Event::Input(start) => {
                 let from = start.caller.as_ref().map(|it| format!(", from {}", it.principal_id));
                 let heading = format!("Turn {turn}{}", from.unwrap_or_default());
-                (heading, with_files(&start.input, &start.attachments))
+                (heading, PromptPart::text_of(&start.input, &start.attachments, []))
             }
             Event::Reply { text, tool_calls, person, truncated, .. } => {
                 self.tools = tool_calls.iter().map(|it| (it.id.clone(), it.name.clone())).collect();
                 let by = person.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
                 let cut = if *truncated { ", cut off at its length limit" } else { "" };
-                let mut lines = Vec::from_iter(Some(text.clone()).filter(|text| !text.is_empty()));
-                lines.extend(tool_calls.iter().map(|call| format!("→ {call}")));
-                (format!("reply{by}{cut}"), lines.join("\n"))
+                (format!("reply{by}{cut}"), PromptPart::text_of(text, [], tool_calls))
             }
             Event::CallFailed(reason) => ("the model call failed".into(), reason.clone()),
             Event::ApprovalAsked { call } => note(format!("{} needs approval", tool(call))),
@@ -98,7 +96,10 @@ impl TranscriptPrinter {
             Event::ToolResult { call, output } => {
                 let kind = if output.is_error { "error" } else { "result" };
                 let whole = output.whole_text();
-                (format!("{kind} of {}", tool(call)), with_files(whole, &output.attachments))
+                (
+                    format!("{kind} of {}", tool(call)),
+                    PromptPart::text_of(whole, &output.attachments, []),
+                )
             }
             Event::LimitReached => note("the session reached its limit on usage".into()),
             Event::LimitLifted(by) => note(format!("{} let it go on", by.principal_id)),
@@ -113,8 +114,4 @@ impl TranscriptPrinter {
             _ => return None,
         })
     }
-}
-
-fn with_files(text: &str, files: &[Attachment]) -> String {
-    files.iter().fold(text.to_owned(), |lines, file| format!("{lines}\n{file}"))
 }

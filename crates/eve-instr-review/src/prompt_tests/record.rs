@@ -6,7 +6,7 @@ use eve_instr_model::{
     Caller, Timestamp, ToolCall, ToolSpec,
     journal::{Ending, TurnStart},
 };
-use eve_instr_runtime::{CALL_TOOL, Error, Session, TranscriptEvent, TranscriptItem};
+use eve_instr_runtime::{CALL_TOOL, Error, PromptPart, Session, TranscriptEvent, TranscriptItem};
 use serde::Serialize;
 use toml::Value;
 
@@ -70,10 +70,7 @@ fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &Sessio
 
 impl RecordedStep {
     fn sending(start: &TurnStart, at: Option<Timestamp>, met: Option<&TurnConditions>) -> Self {
-        let mut input = start.input.to_string();
-        for file in &start.attachments {
-            let _ = write!(input, "\n{file}");
-        }
+        let input = PromptPart::text_of(&start.input, &start.attachments, []);
         let mut fields = vec![("send", string(&input))];
         if let Some(time) = at.and_then(|at| jiff::Timestamp::from_millisecond(at.0).ok()) {
             fields.push(("now", time.to_string()));

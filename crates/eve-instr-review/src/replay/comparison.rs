@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use eve_instr_model::{Message, Origin, SessionId, TenantId};
-use eve_instr_runtime::{ReplayedCall, Session};
+use eve_instr_model::{Message, Origin, SessionId, TenantId, ToolCall};
+use eve_instr_runtime::{PromptPart, ReplayedCall, Session};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -127,14 +127,19 @@ impl fmt::Display for CallComparison {
 /// The text, and a line for each action.
 impl fmt::Display for AnswerSample {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
-        let actions = self.actions.iter().map(SampledToolCall::to_string);
-        formatter.write_str(&text.into_iter().chain(actions).collect::<Vec<_>>().join("\n"))
+        let calls = Vec::from_iter(self.actions.iter().map(SampledToolCall::to_call));
+        formatter.write_str(&PromptPart::text_of(&self.text, [], &calls))
+    }
+}
+
+impl SampledToolCall {
+    fn to_call(&self) -> ToolCall {
+        ToolCall { id: String::new(), name: self.tool.clone(), arguments: self.input.to_string() }
     }
 }
 
 impl fmt::Display for SampledToolCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "→ {}({})", self.tool, self.input)
+        formatter.write_str(&PromptPart::text_of("", [], [&self.to_call()]))
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use eve_instr_model::{
-    History, Message, MessageRole, Origin, Scope, SystemPart, ToolSpec, estimate_tokens,
+    Attachment, History, Message, MessageRole, Origin, Scope, SystemPart, ToolCall, ToolSpec,
+    estimate_tokens,
 };
 use serde::{Deserialize, Serialize};
 
@@ -93,6 +94,18 @@ impl PromptPart {
         }
     }
 
+    /// A message as a person reads it: any text, then a line for each file and for each call.
+    pub fn text_of<'a>(
+        text: &str,
+        files: impl IntoIterator<Item = &'a Attachment>,
+        calls: impl IntoIterator<Item = &'a ToolCall>,
+    ) -> String {
+        let mut lines = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
+        lines.extend(files.into_iter().map(ToString::to_string));
+        lines.extend(calls.into_iter().map(|call| format!("→ {call}")));
+        lines.join("\n")
+    }
+
     fn in_history(message: &Message, history: &History, index: usize) -> Self {
         let (source, mut notes) = match &message.origin {
             Origin::Instruction { source, scope } => (source.to_string(), scope_notes(*scope)),
@@ -108,10 +121,7 @@ impl PromptPart {
                 notes.push(format!("shortened from {characters} characters"));
             }
         }
-        let said = Some(message.text().into_owned()).filter(|text| !text.is_empty());
-        let files = message.attachments().map(ToString::to_string);
-        let calls = message.tool_calls().map(|call| format!("→ {call}"));
-        let lines: Vec<_> = said.into_iter().chain(files).chain(calls).collect();
+        let text = Self::text_of(&message.text(), message.attachments(), message.tool_calls());
         let kind = match message.role() {
             MessageRole::User => PartKind::User,
             MessageRole::Assistant => PartKind::Assistant,
@@ -119,7 +129,7 @@ impl PromptPart {
         };
         let counts_as = SourceSize::name_of_message(history, index, &message.origin);
         let tokens = history.tokens_at(index);
-        Self { kind, source, notes, text: lines.join("\n"), counts_as, tokens }
+        Self { kind, source, notes, text, counts_as, tokens }
     }
 }
 
