@@ -68,6 +68,16 @@ async fn the_page_grows_with_the_journal_and_not_with_the_sum_of_its_prompts() {
     assert!(third < second + second / 20 && third < 100 * 600, "{sizes:?}");
 }
 
+/// These are the cases of `percent` in the command's `ui/text.rs`.
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_only_all_is_100_percent_and_only_none_is_0() {
+    let script = include_str!("../../src/page/js/elements.js");
+    let page = format!("<script type=module>{script}\nwindow.percent = percent;</script>");
+    let shown = Browser::open(&page).value("[0, 0.004, 0.29, 0.999, 1].map(percent).join(' ')");
+    assert_eq!(shown, "0% <1% 29% 99% 100%");
+}
+
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn in_chromium_text_stays_text_and_nothing_is_loaded() {
