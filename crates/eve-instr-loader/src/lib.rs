@@ -27,7 +27,7 @@ pub use agent_build::Build;
 pub use discovery::{RECORDER_FILE, is_junk_file};
 pub use error::LoadError;
 pub use eve_instr_script::{
-    Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind, read_at_most,
+    Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind, read_at_most, without_query,
 };
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::{FetchRequest, Limits, Pins, StandIn};

@@ -13,6 +13,11 @@ pub struct FetchResponse {
     pub body: String,
 }
 
+/// Cuts the query and the fragment off a URL that a message will show, since they may hold an API key.
+pub fn without_query(url: &str) -> &str {
+    url.split(['?', '#']).next().unwrap_or(url)
+}
+
 impl FetchResponse {
     /// A response with no headers. A redirect is not followed.
     pub fn new(status: u16, body: impl Into<String>) -> Self {

@@ -47,7 +47,7 @@ pub use self::{
 };
 pub use self::{
     diagnostic::{Diagnostic, Note},
-    fetch_response::FetchResponse,
+    fetch_response::{FetchResponse, without_query},
     paths::relative_path,
 };
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_loader::FetchResponse;
+use eve_instr_loader::{FetchResponse, without_query};
 use eve_instr_model::Timestamp;
 use parking_lot::Mutex;
 
@@ -63,8 +63,7 @@ impl Surroundings {
         if let Some(pin) = pinned.fetches.iter().rev().find(|pin| pin.matches(method, url)) {
             return Some(pin.response());
         }
-        // Drop the query, which may hold an API key.
-        let request = (method.to_owned(), url.split(['?', '#']).next().unwrap_or(url).to_owned());
+        let request = (method.to_owned(), without_query(url).to_owned());
         if !pinned.is_live && !pinned.unpinned.contains(&request) {
             pinned.unpinned.push(request);
         }

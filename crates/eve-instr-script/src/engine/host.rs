@@ -184,6 +184,7 @@ impl EngineHost {
                 Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#))
             }
             SyncCall::PinnedTime => to_json((self.pins()?.clock)()),
+            SyncCall::WithoutQuery { url } => to_json(crate::without_query(&url)),
             SyncCall::PinnedFetch { request } => to_json((self.pins()?.fetch)(&request)),
         }
     }

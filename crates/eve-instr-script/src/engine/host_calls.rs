@@ -54,6 +54,8 @@ pub(crate) enum SyncCall {
     PinnedTime,
     /// The pinned response to `request`, or null.
     PinnedFetch { request: FetchRequest },
+    /// The part of `url` that a message may show.
+    WithoutQuery { url: String },
 }
 
 /// An asynchronous call into Rust. The result is JSON.

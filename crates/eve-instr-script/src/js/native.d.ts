@@ -45,7 +45,7 @@ type SyncCall =
   | { kind: "ScopeOf"; caller: unknown }
   | { kind: "Transcript"; events: unknown[]; most?: number }
   | { kind: "Nearest"; name: string; names: string[] }
-  | { kind: "SdkProvider"; url: string }
+  | { kind: "SdkProvider" | "WithoutQuery"; url: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Observe"; read: OutsideRead }
   | { kind: "Loading"; module: string; finished: boolean };

@@ -112,8 +112,8 @@ const realFetch = fetch;
 globalThis.fetch = async (input, init) => {
   const request = new Request(input, init);
   const { method, url } = request;
-  // Created before awaiting, so the stack shows the author's call. The query is cut: it may hold an API key.
-  const refusal = new TypeError(`${method} ${url.split(/[?#]/)[0]} is not pinned`);
+  // Created before awaiting, so the stack shows the author's call.
+  const refusal = new TypeError(`${method} ${ask({ kind: "WithoutQuery", url })} is not pinned`);
   request.signal.throwIfAborted();
   const pinned = ask({ kind: "PinnedFetch", request: { method, url, body: await request.clone().text() } });
   if (pinned === null && isLive) return realFetch(request);
