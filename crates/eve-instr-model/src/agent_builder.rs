@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use crate::{
     Agent, AgentTool, ApprovalPolicy, Definition, DefinitionKind, Digest, Dynamic, Instruction,
     ModelSelection, ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool,
-    ToolSpec, Tools, host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
+    ToolSpec, Tools,
+    host::{ExcludedSources, TurnGate},
+    limits::INSTRUCTION_BYTES,
+    memory::MemorySlot,
 };
 
 /// Why an agent cannot be built.
@@ -40,7 +43,7 @@ pub enum AgentError {
          use `before_each_call`, with a memo for work that should not repeat"
     )]
     SkillScope(Source),
-    /// [`AgentBuilder::without`] named something that is not there.
+    /// [`AgentBuilder::without`], or a replay, named something that is not there.
     #[error("the agent has no definition, skill or tool named `{0}` to remove")]
     Unknown(String),
 }
@@ -215,15 +218,17 @@ impl AgentBuilder {
         self
     }
 
-    /// Removes the definition, skill, tool or memory slot with this name.
+    /// Removes the definition, skill, tool or memory slot with this name, or at this path in an
+    /// agent's folder, such as `tools/pay.ts`.
     pub fn without(mut self, name: &str) -> Self {
-        let removed = self.definitions.extract_if(.., |d| d.source.as_str() == name).count()
-            + self.skills.extract_if(.., |skill| skill.name == name).count()
-            + self.dynamic_skills.extract_if(.., |d| d.source().as_str() == name).count()
-            + self.tools.extract_if(.., |tool| tool.spec().name == name).count()
-            + self.dynamic_tools.extract_if(.., |d| d.source().as_str() == name).count()
-            + self.dynamic_model.take_if(|d| d.source().as_str() == name).map_or(0, |_| 1)
-            + self.memory.extract_if(.., |slot| slot.name == name).count();
+        let excluded = ExcludedSources { names: &[name.into()], parts: &self.clone() };
+        let removed = self.definitions.extract_if(.., |d| excluded.source(&d.source)).count()
+            + self.skills.extract_if(.., |skill| excluded.skill(&skill.name)).count()
+            + self.dynamic_skills.extract_if(.., |d| excluded.source(d.source())).count()
+            + self.tools.extract_if(.., |tool| excluded.tool(&tool.spec().name)).count()
+            + self.dynamic_tools.extract_if(.., |d| excluded.source(d.source())).count()
+            + self.dynamic_model.take_if(|d| excluded.source(d.source())).map_or(0, |_| 1)
+            + self.memory.extract_if(.., |slot| excluded.slot(slot)).count();
         if removed == 0 {
             self.unknown = Some(name.into());
         }
@@ -307,13 +312,17 @@ impl AgentBuilder {
         self.instructions_from(dynamic.at(scope, resolver))
     }
 
-    fn check_sources(&self) -> Result<(), AgentError> {
-        let mut sources = (self.definitions.iter().map(|definition| &definition.source))
+    /// The name of each definition, of any kind.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        (self.definitions.iter().map(|definition| &definition.source))
             .chain(self.dynamic_skills.iter().map(Dynamic::source))
             .chain(self.dynamic_tools.iter().map(Dynamic::source))
-            .chain(self.dynamic_model.as_ref().map(Dynamic::source));
+            .chain(self.dynamic_model.as_ref().map(Dynamic::source))
+    }
+
+    fn check_sources(&self) -> Result<(), AgentError> {
         let mut seen = BTreeSet::new();
-        match sources.find(|source| !seen.insert(*source)) {
+        match self.sources().find(|source| !seen.insert(*source)) {
             Some(source) => Err(AgentError::SharedName(source.clone())),
             None => Ok(()),
         }

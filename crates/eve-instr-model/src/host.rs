@@ -19,6 +19,7 @@ use crate::{
 pub use crate::{
     secrets::Secrets,
     state::{LiveState, StateValues},
+    without::ExcludedSources,
 };
 
 /// One run of a resolver, a tool or a policy. It converts into the code's [`Context`](crate::Context).

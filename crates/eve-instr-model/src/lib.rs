@@ -34,6 +34,7 @@ mod tokens;
 mod tool;
 mod transcript;
 mod view;
+mod without;
 
 pub use agent::{Agent, AgentTool, Definition, DefinitionKind, ParkedAgent, Settings};
 pub use agent_builder::{AgentBuilder, AgentError};

@@ -24,6 +24,18 @@ fn a_name_that_is_taken_is_replaced_in_place() {
 }
 
 #[test]
+fn a_path_removes_its_definition_or_else_the_part_that_it_is_named_after() {
+    let tea = base().skill(Skill::new("tea", "Brew tea.", "Boil water."));
+    for path in ["skills/tea.md", "agent/skills/tea/SKILL.md", "./Agent/skills/tea.md"] {
+        assert!(tea.clone().without(path).build().unwrap().skills().is_empty(), "{path}");
+    }
+    assert!(tea.clone().without("agents/skills/tea.md").build().is_err());
+    let both = tea.dynamic_skills("skills/tea.ts", async |_| Ok(Vec::new()));
+    let agent = both.without("skills/tea.ts").build().unwrap();
+    assert_eq!((agent.skills().len(), agent.dynamic_skills().len()), (1, 0));
+}
+
+#[test]
 fn the_deployment_follows_content_and_version() {
     let id = |builder: AgentBuilder| builder.build().unwrap().deployment();
     assert_eq!(id(base()), id(base()));

@@ -5,7 +5,6 @@ mod history_changes;
 mod recorded;
 mod shadow;
 mod stand_in;
-mod without;
 
 use std::sync::Arc;
 
@@ -17,7 +16,7 @@ use eve_instr_schema::Schema;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::{recorded::RecordedEdits, shadow::ShadowSession, without::ExcludedSources};
+use self::{recorded::RecordedEdits, shadow::ShadowSession};
 use crate::{
     CallReport, Change, Error, PastCall, Prompt, Session,
     builtins::search,
@@ -45,12 +44,14 @@ pub struct ReplayOptions {
 impl ReplayOptions {
     /// Refuses a source in [`without`](Self::without) that `agent` does not have.
     pub fn check(&self, agent: &Agent) -> Result<(), AgentError> {
-        let is_unknown =
-            |name: &&String| !ExcludedSources(std::slice::from_ref(name)).affects(agent);
-        self.without
-            .iter()
-            .find(is_unknown)
-            .map_or(Ok(()), |it| Err(AgentError::Unknown(it.clone())))
+        for name in &self.without {
+            let smaller = agent.to_builder().without(name).build()?;
+            // A replay never chooses the model again, so it cannot leave that definition out.
+            if smaller.dynamic_model().is_none() && agent.dynamic_model().is_some() {
+                return Err(AgentError::Unknown(name.clone()));
+            }
+        }
+        Ok(())
     }
 }
 

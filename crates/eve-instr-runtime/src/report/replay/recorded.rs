@@ -11,6 +11,7 @@ use std::{
 use eve_instr_model::{
     Agent, DefinitionKind, Digest, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope,
     Skill, Source, SystemPart, SystemText, ToolOutput, ToolSpec,
+    host::ExcludedSources,
     journal::{RecordedAgent, RecordedFact},
     memory::MemorySlot,
 };
@@ -19,7 +20,6 @@ use serde_json::Value;
 use super::{
     EditedCall, ReplayCaveat, ReplayOptions,
     history_changes::{HistoryChanges, has_grown},
-    without::ExcludedSources,
 };
 use crate::{Prompt, builtins::skills::bodies_in, rules::statics};
 
@@ -40,7 +40,8 @@ pub(super) struct RecordedEdits<'a> {
 
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
-        let (subagent, without) = (options.subagent.as_deref(), ExcludedSources(&options.without));
+        let subagent = options.subagent.as_deref();
+        let without = ExcludedSources::new(&options.without, agent);
         let (history_changes, unmatched, edited_resolvers, loaded) = Default::default();
         Self { agent, subagent, without, history_changes, unmatched, edited_resolvers, loaded }
     }

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, mem, sync::Arc};
 
 use eve_instr_model::{
     CancellationToken, Instruction, Message, Origin, Scope, Subject, ToolOutput,
-    host::{Secrets, SessionSlot},
+    host::{ExcludedSources, Secrets, SessionSlot},
     journal::{Entry, ToolProgress, TurnStart},
 };
 use eve_instr_store::CommitKey;
@@ -16,7 +16,6 @@ use super::{
     EditedCall, ReplayCaveat, ReplayOptions, alignment,
     history_changes::HistoryChanges,
     stand_in::{ReplayAgentBuilder, StoredValues},
-    without::ExcludedSources,
 };
 use crate::{
     Error, Session,
@@ -181,7 +180,7 @@ impl<'a> ShadowSession<'a> {
     }
 
     fn without(&self) -> ExcludedSources<'a> {
-        ExcludedSources(&self.options.without)
+        ExcludedSources::new(&self.options.without, &self.present.agent)
     }
 
     fn note_context(&mut self, message: &Message) {

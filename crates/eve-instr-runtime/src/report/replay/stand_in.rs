@@ -12,11 +12,11 @@ use async_trait::async_trait;
 use eve_instr_model::{
     Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, Instruction, Message, Origin, Scope,
     Skill, Source, Subject, Tools,
-    host::{SessionSlot, TurnGate},
+    host::{ExcludedSources, SessionSlot, TurnGate},
     memory::MemorySlot,
 };
 
-use super::{ReplayCaveat, without::ExcludedSources};
+use super::ReplayCaveat;
 use crate::{
     builtins::{
         announcement, search,
@@ -64,7 +64,8 @@ impl ReplayAgentBuilder<'_> {
     pub(super) fn keeps_skills(&self) -> bool {
         let agent = &self.present.agent;
         !agent.dynamic_skills().is_empty()
-            && !self.without.affects_skills(agent)
+            && !agent.skills().iter().any(|skill| self.without.skill(&skill.name))
+            && !agent.dynamic_skills().iter().any(|code| self.without.source(code.source()))
             && self.is_unedited(&LIST_SOURCE.into())
     }
 
