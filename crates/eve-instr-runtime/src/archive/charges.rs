@@ -1,12 +1,12 @@
 //! Reading the token usage of a session's calls incrementally, so that each charge is returned once.
 
-use eve_instr_model::{Timestamp, Usage, journal::Entry};
+use eve_instr_model::{Timestamp, Usage};
 use eve_instr_store::{CommitKey, Revision};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Session,
-    rules::folds::{ImpliedFact, usage_in},
+    rules::folds::{CallTracker, usage_in},
 };
 
 /// Tokens that a provider counted for one call, or for its attempts that were retried.
@@ -29,21 +29,13 @@ pub struct Charge {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChargeCursor {
     commit: Option<LastCommit>,
-    /// The model of the session's ordinary calls.
-    model: String,
-    /// The latest call, unless a fork copied it.
-    call: Option<LatestCall>,
+    #[serde(flatten)]
+    calls: CallTracker,
 }
 
 /// The number and the key of the last commit that was read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct LastCommit(u64, #[serde(with = "hex")] [u8; 16]);
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct LatestCall {
-    at: Timestamp,
-    summarizer: Option<String>,
-}
 
 impl Session {
     /// Returns the charges that were stored after `cursor`, and advances `cursor` past them.
@@ -64,13 +56,15 @@ impl Session {
         while let Some(commit) = reader.next().await? {
             let Revision { number, key: CommitKey(key) } = commit.revision;
             for (index, (entry, implied)) in commit.annotated().enumerate() {
-                next.follow(entry, implied);
-                if let (Some(usage), Some(call)) = (usage_in(entry), &next.call) {
+                next.calls.apply(entry, implied);
+                if let (Some(usage), Some((call, model))) = (usage_in(entry), next.calls.latest())
+                    && !call.is_copy
+                {
                     charges.push(Charge {
                         id: format!("{}-{index}", hex::encode(key)),
                         at: call.at,
-                        model: call.summarizer.as_ref().unwrap_or(&next.model).clone(),
-                        is_summary: call.summarizer.is_some(),
+                        model: model.into(),
+                        is_summary: call.is_summary(),
                         usage,
                     });
                 }
@@ -79,20 +73,5 @@ impl Session {
         }
         *cursor = next;
         Ok(charges)
-    }
-}
-
-impl ChargeCursor {
-    /// Keeps track of the latest call and its model.
-    fn follow(&mut self, entry: &Entry, implied: ImpliedFact<'_>) {
-        match entry {
-            Entry::Model(model) => self.model.clone_from(&model.id),
-            Entry::Call { at, summary, .. } => {
-                let summarizer = summary.as_ref().map(|summary| summary.model.id.clone());
-                let is_own = !matches!(implied, ImpliedFact::CopiedCall);
-                self.call = is_own.then_some(LatestCall { at: *at, summarizer });
-            }
-            _ => {}
-        }
     }
 }

@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, RecordedFact, SummaryCall},
 };
 
-use super::{ImpliedFact, bookkeeping, cache_break, usage_in};
+use super::{CallTracker, ImpliedFact, bookkeeping, cache_break, usage_in};
 use crate::{
     BreakCause, CallReport, PastCall,
     rules::{
@@ -27,6 +27,7 @@ pub(crate) struct RebuiltCall {
 #[derive(Default)]
 pub(crate) struct CallRebuilder {
     count: u64,
+    tracker: CallTracker,
     /// The latest call, while later entries may still add its reply or usage.
     unsettled: Option<RebuiltCall>,
     /// The latest ordinary call.
@@ -46,6 +47,7 @@ impl CallRebuilder {
         implied: ImpliedFact<'_>,
     ) -> Option<RebuiltCall> {
         self.change = history_change(self.change.take(), entry);
+        self.tracker.apply(entry, implied);
         if let Some(usage) = usage_in(entry) {
             let is_retry =
                 matches!(entry, Entry::Wasted(_)) && implied != ImpliedFact::UsageOfFailedCall;
@@ -54,7 +56,7 @@ impl CallRebuilder {
             });
         }
         match entry {
-            Entry::Call { at, prompt, reply_limit, window, summary } => {
+            Entry::Call { prompt, reply_limit, window, summary, .. } => {
                 let mut given = match summary {
                     Some(summary) => self.summary_call(state, summary),
                     None => {
@@ -63,15 +65,16 @@ impl CallRebuilder {
                 };
                 given.prompt = with_reply_limit(given.prompt, *reply_limit);
                 self.count += 1;
+                let (call, model) = self.tracker.latest()?;
                 let mut report = CallReport {
                     number: self.count,
                     turn: state.turns,
-                    at: *at,
-                    model: given.model.id.clone(),
+                    at: call.at,
+                    model: model.into(),
                     deployment: state.deployment,
                     caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
-                    is_summary: summary.is_some(),
-                    is_copy: implied == ImpliedFact::CopiedCall,
+                    is_summary: call.is_summary(),
+                    is_copy: call.is_copy,
                     recorded: state.recorded.clone(),
                     estimated_tokens: given.prompt.tokens(),
                     usage: None,

@@ -20,7 +20,7 @@ pub(crate) use calls::{CallRebuilder, RebuiltCall, history_change, ordinary_call
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
-pub(crate) use usage::usage_in;
+pub(crate) use usage::{CallTracker, usage_in};
 
 /// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so
 /// that no fold looks at an entry's neighbours.
