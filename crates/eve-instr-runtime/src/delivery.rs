@@ -28,7 +28,7 @@ pub struct Delivery {
     options: CallOptions,
     pub(crate) predecessor: Option<SessionId>,
     pub(crate) imported: Vec<Message>,
-    pub(crate) secrets: Secrets,
+    secrets: Secrets,
 }
 
 impl Delivery {
@@ -63,8 +63,8 @@ impl Delivery {
         Self { channel, ..self }
     }
 
-    /// Gives this turn's tools and resolvers a value, such as the user's OAuth token, that is never
-    /// stored or shown. If their results quote it, it is redacted. A value under 4 bytes is refused.
+    /// Short for sending this one delivery through [`Session::with_secret`]. It overrides a secret
+    /// of the same name that the handle has.
     pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.secrets.insert(name, value);
         self
@@ -96,10 +96,9 @@ impl Delivery {
         Self { imported: conversation.into_iter().map(message).collect(), ..self }
     }
 
-    /// Adds the secrets of a session's handle, which the delivery's own override.
-    pub(crate) fn inherit_secrets(&mut self, weaker: &Secrets) {
-        let own = std::mem::replace(&mut self.secrets, weaker.clone());
-        own.iter().for_each(|(name, value)| self.secrets.insert(name, value));
+    /// The handle that runs this delivery's turn: `session`, with each [`secret`](Self::secret).
+    pub(crate) fn handle(&self, session: Session) -> Session {
+        self.secrets.iter().fold(session, |session, (name, value)| session.with_secret(name, value))
     }
 
     pub(crate) fn headers(&self) -> Headers {
@@ -144,7 +143,7 @@ impl Delivery {
         };
         let mut options = self.options.clone();
         let headers = std::mem::take(&mut options.headers);
-        self.secrets.redact(Arc::new(TurnStart {
+        session.secrets.redact(Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
             caller: self.caller.clone(),
@@ -153,7 +152,7 @@ impl Delivery {
             attachments: self.attachments.clone(),
             options,
             own_model,
-            had_credentials: headers.iter().chain(self.secrets.iter()).next().is_some(),
+            had_credentials: headers.iter().chain(session.secrets.iter()).next().is_some(),
         }))
     }
 }

@@ -75,8 +75,10 @@ impl Session {
         Self { accepts_changed: true, ..self.clone() }
     }
 
-    /// A handle whose turns have a secret, as from [`Delivery::secret`]. Secrets are not stored, so use this
-    /// to supply a secret again when resuming a parked turn.
+    /// A handle that gives the agent's code a value, such as the user's OAuth token, that is never stored or
+    /// shown. If a result quotes it, it is redacted. A value under 4 bytes is refused.
+    ///
+    /// Give it again to [`resume`](Self::resume) a turn, or to [`compact`](Self::compact) if a memory needs it.
     #[must_use]
     pub fn with_secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.secrets.insert(name, value);
@@ -195,6 +197,7 @@ impl Session {
     async fn open_for_change(&self) -> Result<SessionLog, Error> {
         let mut log = SessionLog::open_existing(self).await?;
         log.state().require_live(self.id())?;
+        log.use_secrets()?;
         log.capture_what_is_owed(&TurnObserver::default()).await?;
         Ok(log)
     }

@@ -119,6 +119,17 @@ impl SessionLog {
         self.draft.state()
     }
 
+    /// From now on, the agent's code gets the handle's secrets, and staged entries have them redacted.
+    pub(crate) fn use_secrets(&mut self) -> Result<(), Error> {
+        if !self.session.secrets.can_be_redacted() {
+            return Err(Error::InvalidOption(
+                "a secret must have at least 4 bytes, or it cannot be kept out of the store",
+            ));
+        }
+        self.draft.secrets = self.session.secrets.clone();
+        Ok(())
+    }
+
     /// Returns the session's slot for `deployment`. The slot is replaced when the deployment changes.
     pub(crate) fn slot(&mut self, deployment: &Arc<Deployment>) -> Arc<SessionSlot> {
         let owner = Arc::downgrade(deployment);

@@ -16,25 +16,25 @@ use crate::{
 pub(crate) async fn begin(
     session: &Session,
     ticket: QueueTicket,
-    mut delivery: Delivery,
+    delivery: Delivery,
     observer: TurnObserver,
 ) -> Result<Step, Error> {
     spans::within(observer.span.clone(), async {
         delivery.validate()?;
-        delivery.inherit_secrets(&session.secrets);
         let held = observer.unless_cancelled(session.hold(ticket)).await??;
         let opened = async {
             let mut log = SessionLog::open(session).await?;
+            // An owed capture gets no secrets, since this delivery may be another caller's.
             log.capture_what_is_owed(&observer).await?;
-            let start = delivery.turn_start(session, session.own_model_id());
+            log.session = delivery.handle(log.session);
+            let start = delivery.turn_start(&log.session, session.own_model_id());
             let earlier = earlier_attempt(&log, &start).await?;
             let opening =
                 opening::deliver(&mut log.draft, session.id(), &delivery, start, earlier)?;
             Ok((log, opening))
         };
         match opened.await {
-            Ok((mut log, TurnOpening::Turn(opened))) => {
-                log.draft.secrets = delivery.secrets.clone();
+            Ok((log, TurnOpening::Turn(opened))) => {
                 let turn = Turn::new(log, Some(held), opened, observer).await?;
                 turn.with_delivery(delivery).run(Vec::new()).await
             }
@@ -60,8 +60,7 @@ pub(crate) async fn carry_on(
         let held = observer.unless_cancelled(session.hold(ticket)).await??;
         let log = SessionLog::open_existing(session).await;
         match log.and_then(|mut log| Ok((choose(&mut log.draft, session.id())?, log))) {
-            Ok((opened, mut log)) => {
-                log.draft.secrets = session.secrets.clone();
+            Ok((opened, log)) => {
                 Turn::new(log, Some(held), opened, observer).await?.run(answers).await
             }
             Err(refusal) => held.release(Err(refusal)).await,
@@ -73,10 +72,9 @@ pub(crate) async fn carry_on(
 /// Stages `delivery` as a new turn, up to the first action that would need a commit.
 pub(crate) async fn preview(
     mut log: SessionLog,
-    mut delivery: Delivery,
+    delivery: Delivery,
 ) -> Result<(Box<Turn>, Action), Error> {
-    delivery.inherit_secrets(&log.session.secrets);
-    log.draft.secrets = delivery.secrets.clone();
+    log.session = delivery.handle(log.session);
     let start = delivery.turn_start(&log.session, None);
     let opened = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
     let mut turn =

@@ -237,7 +237,7 @@ impl SessionLog {
             predecessor: None,
             slot,
             throwaway: None,
-            secrets: Default::default(),
+            secrets: self.draft.secrets.clone(),
         };
         ResolverEvaluator::admit(&self.session, self.state(), setup, &observer.cancellation)
             .await

@@ -304,6 +304,7 @@ async fn admit(
     observer: &TurnObserver,
     is_preview: bool,
 ) -> Result<ResolverEvaluator, Error> {
+    log.use_secrets()?;
     let deployment = log.session.deployment();
     log.fill_in_for(&deployment).await?;
     decide::enter(&mut log.draft, &deployment);
@@ -312,11 +313,6 @@ async fn admit(
     let throwaway = is_preview.then(|| u128::from_le_bytes(CommitKey::random().0));
     let session = &log.session;
     check_runtime_options(&session.shared.options.call)?;
-    if !log.draft.secrets.can_be_redacted() {
-        return Err(Error::InvalidOption(
-            "a secret must have at least 4 bytes, or it cannot be kept out of the store",
-        ));
-    }
     if let (Some(model), None) = (&start.own_model, session.own_model_id()) {
         return Err(Error::OwnModelMissing(model.clone()));
     }

@@ -79,6 +79,32 @@ async fn a_short_secret_is_redacted_and_one_too_short_for_that_is_refused() {
 }
 
 #[tokio::test]
+async fn a_requested_compaction_gives_the_handles_secret_to_a_capture() {
+    static LAST: StateKey<String> = StateKey::new("last", String::new);
+    struct Guarded;
+    #[async_trait]
+    impl MemoryProvider for Guarded {
+        async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+            Ok(Vec::new())
+        }
+
+        async fn capture(&self, _: Capture, _: &Memory, ctx: Context) -> Result<(), BoxError> {
+            Ok(LAST.set(&ctx, &ctx.secret("token").ok_or("sign in again")?.to_owned())?)
+        }
+    }
+    let agent = Agent::builder().memory(MemorySlot::per_caller("notes", Guarded));
+    let agent = agent.dynamic("brief", async |ctx| {
+        Ok(Some(Instruction::user(format!("last: {}", LAST.get(&ctx)?))))
+    });
+    let session = session(in_memory(agent).model(Model::obedient()));
+    session.send(Delivery::new("Hi").caller(Caller::new("c"))).await.unwrap();
+    assert!(session.compact().await.is_err());
+    assert!(session.clone().with_secret("token", TOKEN).compact().await.unwrap().is_some());
+    session.send("Hi").await.unwrap();
+    assert!(history(&session).await.join("\n").contains("last: [secret]"));
+}
+
+#[tokio::test]
 async fn events_hold_no_cause_and_no_full_output() {
     struct Broken;
     #[async_trait]
