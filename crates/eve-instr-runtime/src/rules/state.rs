@@ -23,6 +23,7 @@ use super::{
     choices::{DynamicChoices, SessionTools},
     folds::usage_in,
     tracking::ContextTracking,
+    turn_state::withdrawal,
     values, view,
     window::TokenGauge,
 };
@@ -335,16 +336,17 @@ impl State {
             | Entry::CallFailed(_)
             | Entry::Recorded(RecordedFact::Imported(_)) => {}
         }
+        if let Some(turn) = &mut self.turn
+            && let Some(before) = withdrawal(&mut turn.pending, entry, || self.tracking.clone())
+        {
+            self.tracking = before;
+            self.prompt.messages.split_off(turn.first_message);
+        }
     }
 
     fn start_turn(&mut self, start: &Arc<TurnStart>) {
         (self.turns, self.owes_capture) = (self.turns + 1, false);
-        self.turn = Some(TurnState::new(
-            start.clone(),
-            self.history().len(),
-            self.tracking.clone(),
-            self.values.clone(),
-        ));
+        self.turn = Some(TurnState::new(start.clone(), self.history().len(), self.values.clone()));
         view::start_turn(&mut self.view, start.id.clone(), self.turns);
         if let Some(SessionStart { first_turn: first @ None, .. }) = &mut self.start {
             *first = Some(without_files(start));
@@ -360,10 +362,6 @@ impl State {
         (turn.ending, turn.request_to_continue) = (Some(ending), None);
         self.owes_capture = ending == Ending::Completed && !self.scopes.is_empty();
         view::set_ending(&mut self.view, Some(ending));
-        if let Some(before) = turn.pending.take() {
-            self.tracking = before;
-            self.prompt.messages.split_off(turn.first_message);
-        }
     }
 
     fn edit_system(&mut self, edits: &[SystemEdit]) {

@@ -8,7 +8,7 @@ use std::{
 use eve_instr_model::{
     Caller, EveRule, EveRules, Message, Origin, Part, ToolCall, ToolOutput, ToolSpec, View,
     host::StateValues,
-    journal::{Ending, ToolProgress, TurnStart},
+    journal::{Ending, Entry, ToolProgress, TurnStart},
 };
 use serde::{Deserialize, Serialize};
 
@@ -93,18 +93,28 @@ impl From<&ToolProgress> for CallStatus {
     }
 }
 
+/// An input is withdrawn if its turn ends with no reply. `pending` holds what `undo` gave, from the input
+/// until a reply. Returns that value if `entry` withdraws the input.
+pub(super) fn withdrawal<T>(
+    pending: &mut Option<T>,
+    entry: &Entry,
+    undo: impl FnOnce() -> T,
+) -> Option<T> {
+    match entry {
+        Entry::TurnStarted(_) => *pending = Some(undo()),
+        Entry::Replied { .. } => *pending = None,
+        Entry::TurnEnded(_) => return pending.take(),
+        _ => {}
+    }
+    None
+}
+
 impl TurnState {
-    pub(super) fn new(
-        start: Arc<TurnStart>,
-        first_message: usize,
-        tracking: ContextTracking,
-        values: StateValues,
-    ) -> Self {
-        let pending = Some(tracking);
+    pub(super) fn new(start: Arc<TurnStart>, first_message: usize, values: StateValues) -> Self {
         Self {
             start,
             first_message,
-            pending,
+            pending: None,
             has_reply: false,
             calls: Vec::new(),
             steps: 0,
@@ -154,7 +164,7 @@ impl TurnState {
         deferred_tools: &[ToolSpec],
         values: StateValues,
     ) {
-        (self.pending, self.has_reply) = (None, true);
+        self.has_reply = true;
         self.steps += 1;
         self.values_at_reply = values;
         let proposed = |call: &ToolCall| {

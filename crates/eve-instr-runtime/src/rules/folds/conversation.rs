@@ -5,17 +5,21 @@ use std::sync::Arc;
 use eve_instr_model::{MessageRole, SessionEvent, Utterance, journal::Entry};
 
 use super::bookkeeping;
-use crate::rules::Predecessor;
+use crate::rules::{Predecessor, turn_state::withdrawal};
 
 #[derive(Default)]
 pub(crate) struct Conversation {
     pub(crate) events: Vec<SessionEvent>,
     pub(crate) predecessor: Option<Predecessor>,
-    input_is_pending: bool,
+    /// The index of the input that has no reply yet.
+    pending: Option<usize>,
 }
 
 impl Conversation {
     pub(crate) fn apply(&mut self, entry: &Entry) {
+        if let Some(input) = withdrawal(&mut self.pending, entry, || self.events.len()) {
+            self.events.remove(input);
+        }
         match entry {
             Entry::SessionStarted { predecessor, imported, .. } => {
                 self.predecessor = Predecessor::of(entry);
@@ -24,24 +28,16 @@ impl Conversation {
                     self.say(message.role(), message.text().into());
                 }
             }
-            Entry::TurnStarted(start) => {
-                self.say(MessageRole::User, start.input.clone());
-                self.input_is_pending = true;
-            }
+            Entry::TurnStarted(start) => self.say(MessageRole::User, start.input.clone()),
             Entry::Replied { message, .. } => {
-                self.input_is_pending = false;
                 // Text beside a tool call is narration, not a reply.
                 if message.tool_calls().next().is_none() && !message.text().is_empty() {
                     self.say(MessageRole::Assistant, message.text().into());
                 }
             }
-            Entry::TurnEnded(_) => {
-                if std::mem::take(&mut self.input_is_pending) {
-                    self.events.pop();
-                }
-            }
             Entry::Cleared { .. } => self.events.push(SessionEvent::Cleared),
             Entry::Deployed(_)
+            | Entry::TurnEnded(_)
             | Entry::TurnReopened
             | Entry::Context(_)
             | Entry::Call { .. }
