@@ -190,8 +190,17 @@ async fn a_follower_gets_each_event_once_across_a_reconnect() {
     assert_eq!(cursors(&seen), cursors(&whole));
     let shows_all = |items| serde_json::to_string(items).unwrap().contains("for code only");
     assert!(shows_all(&whole) && !shows_all(&seen));
+    let mut keyless = serde_json::json!(seen[3].cursor);
+    keyless.as_object_mut().unwrap().remove("key").unwrap();
+    let rest = here.transcript(serde_json::from_value(keyless).unwrap(), 100).await.unwrap();
+    assert_eq!(rest.items, whole[4..]);
+
     here.delete().await.unwrap();
     assert!(matches!(again.next().await, Some(Err(Error::NotFound(_)))));
+    here.send("Hi").await.unwrap();
+    for stale in cursors(&whole) {
+        assert!(matches!(there.follow(stale).next().await, Some(Err(Error::NotFound(_)))));
+    }
 }
 
 #[tokio::test(start_paused = true)]

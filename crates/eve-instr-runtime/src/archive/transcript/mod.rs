@@ -48,17 +48,23 @@ pub struct TranscriptPage {
 /// A position in one session's transcript. The default is the start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TranscriptCursor {
-    /// How many commits have been read in full. `entries` counts those read from the next commit.
+    /// How many commits precede the one being read. `entries` counts those read from that commit.
     commits: u64,
     entries: usize,
     turn: u64,
     last_call: Option<Timestamp>,
+    /// The key of the commit being read. `None` at the start, and in a cursor from an earlier release.
+    key: Option<HexKey>,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct HexKey(#[serde(with = "hex")] [u8; 16]);
 
 impl Session {
     /// Returns up to `limit` events (minimum 1) from `cursor` on. Clears and compactions remove no events.
     ///
-    /// A page ends before any damage, and the page that starts there is [`Error::Damaged`].
+    /// A page ends before any damage, and the page that starts there is [`Error::Damaged`]. A cursor
+    /// of a deleted session gives [`Error::NotFound`], even if another session now has its id.
     pub async fn transcript(
         &self,
         cursor: TranscriptCursor,
@@ -78,15 +84,23 @@ impl Session {
         let mut reader = self.journal().read_from(&self.key, first).await?;
         let (mut items, mut known) = (Vec::new(), StateValues::default());
         let mut lacks_earlier_state = with_state && first > 1;
+        let mut expected = cursor.key;
         loop {
-            let mut commit = match reader.next().await {
-                Ok(Some(commit)) => commit,
-                Ok(None) => return Ok(TranscriptPage { items, next: None }),
+            let commit = match reader.next().await {
                 Err(Error::Damaged { .. }) if !items.is_empty() => {
                     return Ok(TranscriptPage { items, next: Some(cursor) });
                 }
-                Err(error) => return Err(error),
+                commit => commit?,
             };
+            let key = commit.as_ref().map(|commit| HexKey(commit.revision.key.0));
+            if expected.take().is_some_and(|expected| key != Some(expected)) {
+                return Err(Error::NotFound(self.id().clone()));
+            }
+            let Some(mut commit) = commit else { return Ok(TranscriptPage { items, next: None }) };
+            if commit.revision.number > first {
+                (cursor.commits, cursor.entries) = (cursor.commits + 1, 0);
+            }
+            cursor.key = key;
             if lacks_earlier_state
                 && commit.entries.iter().any(|it| matches!(it, Entry::StateEdited(_)))
             {
@@ -124,7 +138,6 @@ impl Session {
                 }
                 cursor.entries += 1;
             }
-            (cursor.commits, cursor.entries) = (commit.revision.number, 0);
         }
     }
 
