@@ -2,7 +2,8 @@
 
 /// Bytes in a session, tenant or delivery id.
 pub const ID_BYTES: usize = 512;
-/// Bytes in one instruction, one skill's body, or one report of parked agents.
+/// Bytes in one instruction, one skill's body, or one report of parked agents. Also in all the
+/// tool descriptions and schemas of one resolver, and in all the records of one recall.
 pub const INSTRUCTION_BYTES: usize = 8 << 20;
 /// Bytes in one turn's input, together with its caller and channel.
 pub const INPUT_BYTES: usize = 8 << 20;
