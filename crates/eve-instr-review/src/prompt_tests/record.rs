@@ -1,7 +1,5 @@
 //! Writes a scenario that plays a stored session again.
 
-use std::fmt::Write;
-
 use eve_instr_model::{
     Caller, Timestamp, ToolCall, ToolSpec,
     journal::{Ending, TurnStart},
