@@ -12,11 +12,11 @@ mod prompt_tests;
 mod recordings;
 mod replay;
 mod replies;
-mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
 pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens, Spending};
+pub use eve_instr_runtime::{DiffLine, DiffMark, DiffSpan, text_diff};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
 pub use message_changes::MessageChanges;
@@ -30,4 +30,3 @@ pub use replay::{
     AnswerSample, CallComparison, EffectOnAnswer, Replay, ReplayDestination, SampledToolCall,
     SkippedCalls,
 };
-pub use text_diff::{DiffLine, DiffMark, DiffSpan, text_diff};

@@ -52,8 +52,9 @@ pub use outcome::{
 };
 pub use recovery::RecoveredTurn;
 pub use report::{
-    AgentManifest, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, ReplayCaveat,
-    ReplayOptions, ReplayedCall, SessionGroup, SessionView,
+    AgentManifest, Change, ChangeKind, Diff, DiffLine, DiffMark, DiffSpan, Impact, PartKind,
+    Preview, PromptPart, ReplayCaveat, ReplayOptions, ReplayedCall, SessionGroup, SessionView,
+    text_diff,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

@@ -93,10 +93,7 @@ impl std::fmt::Display for Verdict {
             let (title, verb, place) = change.caption();
             text += format!("\n{title}: {verb} {place}").trim_end();
             let [before, after] = [before, after].map(|it| it.as_deref().unwrap_or_default());
-            for line in crate::text_diff(before, after) {
-                text += &format!("\n  {} ", line.mark.sign());
-                text.extend(line.spans.iter().map(|span| &*span.text));
-            }
+            text.extend(crate::text_diff(before, after).iter().map(|line| format!("\n  {line}")));
         }
         formatter.write_str(&eve_instr_model::escape_for_terminal(&text))
     }

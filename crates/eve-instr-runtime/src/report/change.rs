@@ -124,6 +124,18 @@ impl Change {
         diff.edits.into_iter().map(edit).chain(reordering).collect()
     }
 
+    /// A remark to follow the [verb](Self::verb), and the old and new texts that are worth showing.
+    #[doc(hidden)]
+    pub fn for_display(&self) -> (Option<&'static str>, [&Option<String>; 2]) {
+        let texts = [&self.before, &self.after];
+        match self.kind {
+            // Hide the texts, which are digests. A "removed" file may still exist but no longer be imported.
+            ChangeKind::File => (self.after.is_none().then_some("from the build"), [&None; 2]),
+            ChangeKind::Seed => (Some("for new sessions only"), texts),
+            _ => (None, texts),
+        }
+    }
+
     /// `added`, `changed` or `removed`.
     pub fn verb(&self) -> &'static str {
         Self::verb_between(&self.before, &self.after)

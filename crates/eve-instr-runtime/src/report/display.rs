@@ -4,26 +4,20 @@ use std::fmt;
 
 use eve_instr_model::{counted, escape_for_terminal};
 
-use crate::{Change, Diff, Impact, Prefix, SessionGroup};
+use crate::{Change, Diff, Impact, Prefix, SessionGroup, text_diff};
 
 const SURVIVES: &str = "The cached prefix survives.";
 const MEMOS_DROPPED: &str = "Saved memos are dropped, as by any new deployment.";
 const REDEPLOYED: &str = "The deployment is a new one";
 
-/// Shows the lines from the first that differs to the last that differs.
+/// Shows a title, and the lines that differ with a few around them.
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = format!("[{}] {}: {}", self.kind, self.source, self.verb());
-        let [mut before, mut after] = [&self.before, &self.after]
-            .map(|it| Vec::from_iter(it.iter().flat_map(|it| it.lines())));
-        while !before.is_empty() && before.last() == after.last() {
-            before.pop();
-            after.pop();
-        }
-        let same = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
-        for (sign, lines) in [('-', before), ('+', after)] {
-            text.extend(lines.iter().skip(same).map(|line| format!("\n  {sign} {line}")));
-        }
+        let (remark, texts) = self.for_display();
+        text.extend(remark.map(|remark| format!(" {remark}")));
+        let [before, after] = texts.map(|it| it.as_deref().unwrap_or_default());
+        text.extend(text_diff(before, after).iter().map(|line| format!("\n  {line}")));
         formatter.write_str(&escape_for_terminal(&text))
     }
 }

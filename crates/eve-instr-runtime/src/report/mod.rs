@@ -11,6 +11,7 @@ mod placeholder;
 mod preview;
 mod replay;
 mod session_diff;
+mod text_diff;
 mod view;
 mod walk;
 
@@ -21,4 +22,5 @@ pub use manifest::AgentManifest;
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use replay::{ReplayCaveat, ReplayOptions, ReplayedCall};
+pub use text_diff::{DiffLine, DiffMark, DiffSpan, text_diff};
 pub use view::SessionView;

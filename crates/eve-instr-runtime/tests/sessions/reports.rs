@@ -148,7 +148,7 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
     let diff = Diff::since(&released, &agent(14)).unwrap();
     assert_eq!(diff, Diff::between(&agent(30), &agent(14)));
     let shown = diff.to_string();
-    let edit = "[system] policy: changed\n  - Refund for 30 days.\n  + Refund for 14 days.\n";
+    let edit = "[system] policy: changed\n    Be kind.\n  - Refund for 30 days.\n  + Refund for 14 days.\n    Bye.\n";
     assert!(
         shown.contains(edit) && shown.contains("A parked call of pay would be refused."),
         "{shown}"

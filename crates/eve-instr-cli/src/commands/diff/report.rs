@@ -89,14 +89,9 @@ pub(super) fn of_sessions(
 
 fn change(change: &Change, whom: Option<String>) -> String {
     let title = format!("[{}] {}", change.kind, change.source);
-    let texts = [&change.before, &change.after];
-    let (remark, texts) = match change.kind {
-        // Hide the texts, which are digests. A "removed" file may still exist but no longer be imported.
-        ChangeKind::File => (change.after.is_none().then(|| "from the build".into()), [&None; 2]),
-        ChangeKind::Seed => (Some("for new sessions only".into()), texts),
-        _ => (whom, texts),
-    };
-    ui::changes::render(&title, change.verb(), &remark.unwrap_or_default(), texts) + "\n"
+    let (remark, texts) = change.for_display();
+    let remark = remark.or(whom.as_deref()).unwrap_or_default();
+    ui::changes::render(&title, change.verb(), remark, texts) + "\n"
 }
 
 fn some_of(sessions: &[SessionRef], total: usize) -> String {

@@ -1,6 +1,9 @@
 //! The lines in which two texts differ, for a person to read.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
 use eve_instr_model::escape_for_terminal;
 use serde::Serialize;
@@ -20,6 +23,14 @@ pub struct DiffLine {
     pub mark: DiffMark,
     /// The line's text, without the line break. A long unchanged stretch is shortened with `…`.
     pub spans: Vec<DiffSpan>,
+}
+
+/// The sign, a space and the text.
+impl fmt::Display for DiffLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} ", self.mark.sign())?;
+        self.spans.iter().try_for_each(|span| formatter.write_str(&span.text))
+    }
 }
 
 /// What happened to a line between the old text and the new.
