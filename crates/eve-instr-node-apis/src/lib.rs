@@ -36,3 +36,6 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The `code` of an error about a feature that eve-instr lacks.
 pub const REFUSAL_CODE: &str = "ERR_NOT_SUPPORTED";
+
+/// The size limit, in bytes, of a file that a module reads with `node:fs`.
+pub const READ_BYTES: u64 = 64 << 20;

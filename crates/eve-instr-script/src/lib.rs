@@ -34,7 +34,7 @@ mod quickjs;
 
 #[cfg(feature = "engine")]
 pub use eve_instr_node_apis::Environment;
-pub use eve_instr_node_apis::{BuildInput, read_at_most};
+pub use eve_instr_node_apis::{BuildInput, READ_BYTES, read_at_most};
 
 #[cfg(feature = "engine")]
 pub use self::{
@@ -55,9 +55,6 @@ pub use self::{
 ///
 /// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
 pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
-
-/// The size limit, in bytes, of a file that a module reads with `node:fs` on the built-in engine.
-pub const READ_BYTES: u64 = 64 << 20;
 
 /// The versions of the crates that compile and run modules.
 pub const VERSIONS: &[&str] = &[env!("CARGO_PKG_VERSION"), eve_instr_node_apis::VERSION];

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_node_apis::Environment;
+use eve_instr_node_apis::{BuildInput, Environment};
 
-use crate::{BuildInput, diagnostic::Diagnostic};
+use crate::diagnostic::Diagnostic;
 
 /// A project's files and variables. Every read goes through this trait, so that the loader can tell
 /// when a build is stale.

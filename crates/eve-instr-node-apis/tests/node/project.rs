@@ -45,7 +45,7 @@ impl Project {
             environment,
             project_root: self.root().into(),
             output: Arc::new(Discard),
-            read_bytes: 64 << 20,
+            read_bytes: eve_instr_node_apis::READ_BYTES,
             observer: self.observer.clone(),
         };
         block_on(async {

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_node_apis::OutsideRead;
+use eve_instr_node_apis::{BuildInput, OutsideRead};
 use parking_lot::Mutex;
 
 use crate::{
-    BuildInput, diagnostic::Diagnostic, engine::EventSink, module::ModuleId, module::is_installed,
+    diagnostic::Diagnostic, engine::EventSink, module::ModuleId, module::is_installed,
     project::ProjectFiles,
 };
 

@@ -6,12 +6,12 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_node_apis::BuildInput;
 use oxc_resolver::{
     FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsconfigDiscovery,
 };
 
 use crate::{
-    BuildInput,
     module::{EngineKind, Target, file_of},
     modules::{ImportKind, by_name},
     paths::relative_path,

@@ -30,7 +30,7 @@ use super::{
     result_slot::JobResponder,
     stand_in::StandIn,
 };
-use crate::{diagnostic::Diagnostic, modules::imported_channels};
+use crate::{diagnostic::Diagnostic, fetch_response::without_query, modules::imported_channels};
 
 const NULL: &str = "null";
 
@@ -184,7 +184,7 @@ impl EngineHost {
                 Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#))
             }
             SyncCall::PinnedTime => to_json((self.pins()?.clock)()),
-            SyncCall::WithoutQuery { url } => to_json(crate::without_query(&url)),
+            SyncCall::WithoutQuery { url } => to_json(without_query(&url)),
             SyncCall::PinnedFetch { request } => to_json((self.pins()?.fetch)(&request)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
-use eve_instr_node_apis::{ConsoleSink, HostOptions};
+use eve_instr_node_apis::{ConsoleSink, HostOptions, READ_BYTES};
 use rquickjs::{AsyncContext, AsyncRuntime, Coerced, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -162,7 +162,7 @@ impl Worker {
             environment: environment.clone(),
             project_root: root.clone(),
             output: host.clone(),
-            read_bytes: crate::READ_BYTES.min(self.memory_bytes() as u64),
+            read_bytes: READ_BYTES.min(self.memory_bytes() as u64),
             observer: observer.clone(),
         };
         eve_instr_node_apis::install(ctx, options)?;
