@@ -49,7 +49,7 @@ impl JsonText {
             return stronger.or_else(|| weaker.clone());
         };
         let mut merged = Json::read(base.as_str());
-        merged.merge(Json::read(top.as_str()));
+        merged.merge_as(Json::read(top.as_str()), false);
         Some(serde_json::json!(merged).into())
     }
 }

@@ -75,14 +75,20 @@ impl Json {
         }
     }
 
-    /// Merges `patch` into `self`, recursively. An object is replaced whole if the patch's `type` differs.
-    /// Stored calls are rebuilt through this, so its results must not change.
+    /// Merges `patch` into `self`, recursively. An object is replaced whole if the patch gives a `type` that
+    /// the object lacks. Stored calls are rebuilt through this, so its results must not change.
     pub fn merge(&mut self, patch: Self) {
-        let is_other = patch.get("type").is_some_and(|kind| Some(kind) != self.get("type"));
+        self.merge_as(patch, true);
+    }
+
+    /// Like [`merge`](Self::merge). Unless `replaces_untyped`, an object with no `type` keeps its fields.
+    pub(crate) fn merge_as(&mut self, patch: Self, replaces_untyped: bool) {
+        let differs = |kind| self.get("type").map_or(replaces_untyped, |own| own != kind);
+        let is_other = patch.get("type").is_some_and(differs);
         match (self, patch) {
             (Self::Object(fields), Self::Object(more)) if !is_other => {
                 for (name, value) in more {
-                    fields.entry(name).or_insert(NULL).merge(value);
+                    fields.entry(name).or_insert(NULL).merge_as(value, replaces_untyped);
                 }
             }
             (this, patch) => *this = patch,

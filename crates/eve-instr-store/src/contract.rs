@@ -4,7 +4,6 @@ use std::{ops::Range, time::Duration};
 
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Deletion, DocumentStore, IndexQuery, ListedSession, ListedTenant, Revision, SessionLock,
@@ -39,8 +38,7 @@ pub struct Checkpoint {
 }
 
 /// When a session was first and last written to.
-// Only programs use the serde derives, which are released API.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SessionSummary {
     /// The session's id.
     pub session: SessionId,

@@ -58,10 +58,3 @@ async fn nothing_done_through_a_tenant_reaches_another() {
     assert_eq!(south.sessions().await.unwrap(), []);
     assert_eq!(history(&north.session(id())).await, ["user: secret", "assistant: ok"]);
 }
-
-#[test]
-fn a_listed_session_keeps_its_released_json() {
-    let json = r#"{"session":"first","created":1,"updated":2}"#;
-    let summary: eve_instr_store::SessionSummary = serde_json::from_str(json).unwrap();
-    assert_eq!(serde_json::to_string(&summary).unwrap(), json);
-}

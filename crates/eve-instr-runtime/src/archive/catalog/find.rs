@@ -19,15 +19,7 @@ impl Tenant {
     /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
     /// and pages.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
-        let query = &SessionQuery::default().limit(usize::MAX);
-        let run = QueryRun { journal, query, now, probes_locks: false };
-        let summary = |FoundSession { session, created, updated, .. }| SessionSummary {
-            session,
-            created,
-            updated,
-        };
-        Ok(run.find(self.as_tenants()).await?.sessions.into_iter().map(summary).collect())
+        self.latest(usize::MAX).await
     }
 
     /// A page of the tenant's sessions.
@@ -37,9 +29,19 @@ impl Tenant {
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
     pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        let mut listed =
-            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), 1)).await?;
-        Ok(listed.pop().map(|latest| self.session(latest.session)))
+        Ok(self.latest(1).await?.pop().map(|summary| self.session(summary.session)))
+    }
+
+    /// The store's own list, in one query. A search would also read each journal that has no index entry.
+    async fn latest(&self, limit: usize) -> Result<Vec<SessionSummary>, Error> {
+        let listed =
+            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), limit)).await?;
+        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
+            session,
+            created,
+            updated,
+        };
+        Ok(listed.into_iter().map(summary).collect())
     }
 
     pub(super) fn as_tenants(&self) -> Tenants {

@@ -97,10 +97,13 @@ impl Tenant {
         let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
         let unpaged = &query.clone().limit(query.limit.unwrap_or(usize::MAX));
         let search = QueryRun { journal: &self.shared.journal, query: unpaged, now, probes_locks };
-        let mut found = search.find(self.as_tenants()).await?.sessions;
-        found.retain(|found| found.status != SessionStatus::Running || prune.is_erasure());
-        for batch in found.chunks(PAGE) {
-            pruned.sessions.extend(self.remove_sessions(batch.to_vec(), prune).await?);
+        // An erasure waits for running turns, and the caller may start a session meanwhile, so it looks twice.
+        for _look in 0..=u8::from(prune.is_erasure() && !prune.is_dry_run) {
+            let mut found = search.find(self.as_tenants()).await?.sessions;
+            found.retain(|found| found.status != SessionStatus::Running || prune.is_erasure());
+            for batch in found.chunks(PAGE) {
+                pruned.sessions.extend(self.remove_sessions(batch.to_vec(), prune).await?);
+            }
         }
         if query.caller.as_ref().is_some_and(|key| *key != IndexKey::Recorded.to_string()) {
             pruned.unsearched = self.all_ids(query.clone().recorded()).await?;

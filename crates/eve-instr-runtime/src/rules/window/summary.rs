@@ -126,7 +126,9 @@ impl SummaryJob {
             // The summary is no shorter than its source, so later prompts would outgrow the window.
             CompactionError::NoShorter
         } else {
-            (self.latest.bytes.start, self.latest.earlier) = (covered, Some(text));
+            // The journal stores this text redacted, and the next call must rebuild from the journal.
+            (self.latest.bytes.start, self.latest.earlier) =
+                (covered, Some(draft.secrets.redact(text)));
             return SummaryStep::CallAgain;
         };
         SummaryStep::Failed(reject_summary(draft, failure))
