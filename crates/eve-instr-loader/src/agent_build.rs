@@ -105,9 +105,9 @@ impl Build {
                 ),
             };
         }
-        for Entry { body, .. } in &manifest.skills {
+        for Entry { source, body } in &manifest.skills {
             if let SkillBody::Static(skill) = body {
-                agent = agent.skill(skill.clone());
+                agent = agent.skill(skill.clone()).skill_source(&skill.name, source.clone());
             }
         }
         let limits = manifest.session_settings.as_ref().map(|entry| entry.body.limits);

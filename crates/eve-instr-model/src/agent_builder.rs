@@ -1,6 +1,9 @@
 //! Builds an agent in code.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     Agent, AgentTool, ApprovalPolicy, Definition, DefinitionKind, Digest, Dynamic, Instruction,
@@ -90,6 +93,10 @@ pub struct AgentBuilder {
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
     pub(crate) fills_in_results: bool,
+    /// The file of each static skill from a folder, by name. Neither digested nor stored.
+    pub(crate) skill_sources: BTreeMap<String, Source>,
+    /// The same for static tools. `ToolSpec::source` is stored, and marks a tool as dynamic.
+    pub(crate) tool_sources: BTreeMap<String, Source>,
     /// Definitions added since the last build. A new resolver extends these, but replaces older definitions.
     extensible: BTreeSet<Source>,
     versions: Vec<String>,
@@ -218,8 +225,22 @@ impl AgentBuilder {
         self
     }
 
-    /// Removes the definition, skill, tool or memory slot with this name, or at this path in an
-    /// agent's folder, such as `tools/pay.ts`.
+    /// Notes the file that defines the static skill `name`, for [`without`](Self::without).
+    #[doc(hidden)]
+    pub fn skill_source(mut self, name: &str, source: Source) -> Self {
+        self.skill_sources.insert(name.into(), source);
+        self
+    }
+
+    /// Notes the file that defines the static tool `name`, for [`without`](Self::without).
+    #[doc(hidden)]
+    pub fn tool_source(mut self, name: &str, source: Source) -> Self {
+        self.tool_sources.insert(name.into(), source);
+        self
+    }
+
+    /// Removes the definition, skill, tool or memory slot with this name, or the one that was loaded
+    /// from this path in an agent's folder, such as `tools/pay.ts`.
     pub fn without(mut self, name: &str) -> Self {
         let excluded = ExcludedSources { names: &[name.into()], parts: &self.clone() };
         let removed = self.definitions.extract_if(.., |d| excluded.source(&d.source)).count()

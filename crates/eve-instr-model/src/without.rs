@@ -22,24 +22,23 @@ impl<'a> ExcludedSources<'a> {
 
     /// Whether the static tool `name` is left out.
     pub fn tool(self, name: &str) -> bool {
-        self.named("tools/", name)
+        self.named(name, self.parts.tool_sources.get(name))
     }
 
-    /// Whether the static skill `name` is left out.
+    /// Whether the static skill `name` is left out. Reports call it `skills/NAME`, so that counts too.
     pub fn skill(self, name: &str) -> bool {
-        self.named("skills/", name)
+        self.named(name, self.parts.skill_sources.get(name))
+            || self.paths().any(|it| it.trim_end_matches('/').strip_prefix("skills/") == Some(name))
     }
 
     /// Whether `slot` is left out.
     pub fn slot(self, slot: &MemorySlot) -> bool {
-        self.source(&slot.source) || self.named("memory/", &slot.name)
+        self.named(&slot.name, Some(&slot.source))
     }
 
-    /// Whether `name` is excluded, either directly or by a path in `folder` whose stem is `name`.
-    /// The path of a definition names only that definition.
-    fn named(self, folder: &str, name: &str) -> bool {
-        let stem = |path: &'a str| path.strip_prefix(folder)?.split(['.', '/']).next();
-        self.paths().any(|path| path == name || (stem(path) == Some(name) && !self.is_source(path)))
+    /// Whether a part is left out by its `name` or by its `source`.
+    fn named(self, name: &str, source: Option<&Source>) -> bool {
+        self.paths().any(|path| path == name) || source.is_some_and(|it| self.source(it))
     }
 
     fn paths(self) -> impl Iterator<Item = &'a str> {

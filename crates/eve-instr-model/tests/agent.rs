@@ -24,12 +24,15 @@ fn a_name_that_is_taken_is_replaced_in_place() {
 }
 
 #[test]
-fn a_path_removes_its_definition_or_else_the_part_that_it_is_named_after() {
+fn a_path_removes_only_the_part_that_it_defines() {
     let tea = base().skill(Skill::new("tea", "Brew tea.", "Boil water."));
-    for path in ["skills/tea.md", "agent/skills/tea/SKILL.md", "./Agent/skills/tea.md"] {
+    let tea = tea.skill_source("tea", "skills/tea/SKILL.md".into());
+    for path in ["skills/tea/SKILL.md", "./Agent/skills/tea/SKILL.md", "agent/skills/tea/"] {
         assert!(tea.clone().without(path).build().unwrap().skills().is_empty(), "{path}");
     }
-    assert!(tea.clone().without("agents/skills/tea.md").build().is_err());
+    for path in ["agents/skills/tea/SKILL.md", "skills/tea.md", "skills/tea/notes.md"] {
+        assert!(tea.clone().without(path).build().is_err(), "{path}");
+    }
     let both = tea.dynamic_skills("skills/tea.ts", async |_| Ok(Vec::new()));
     let agent = both.without("skills/tea.ts").build().unwrap();
     assert_eq!((agent.skills().len(), agent.dynamic_skills().len()), (1, 0));
@@ -39,6 +42,8 @@ fn a_path_removes_its_definition_or_else_the_part_that_it_is_named_after() {
 fn the_deployment_follows_content_and_version() {
     let id = |builder: AgentBuilder| builder.build().unwrap().deployment();
     assert_eq!(id(base()), id(base()));
+    let source = || "a.ts".into();
+    assert_eq!(id(base()), id(base().tool_source("a", source()).skill_source("a", source())));
     assert_ne!(id(base()), id(base().version("2")));
     assert_ne!(id(base()), id(base().instruction("policy", Instruction::user("Be brief."))));
     assert_ne!(id(base()), id(base().skill(Skill::new("tea", "Brew tea.", "Boil water."))));

@@ -51,8 +51,8 @@ pub(crate) fn link(
             agent = agent.skills_from(definition.with_version(program.version_of(module)));
         }
     }
-    for Entry { body, .. } in &manifest.tools {
-        agent = agent.tool(program.tool(body));
+    for Entry { source, body } in &manifest.tools {
+        agent = agent.tool(program.tool(body)).tool_source(&body.spec.name, source.clone());
     }
     for Entry { source, body } in &manifest.dynamic_tools {
         agent = agent.tools_from(program.dynamic_tools(source, body));

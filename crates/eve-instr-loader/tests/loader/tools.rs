@@ -19,6 +19,25 @@ fn project(fields: &str) -> Project {
     Project::new(&[("instructions.md", ""), ("tools/t.ts", &tool)])
 }
 
+#[test]
+fn a_path_leaves_out_what_was_loaded_from_it() {
+    let project = project("inputSchema: { type: 'object' }");
+    let tool = std::fs::read(project.path("tools/t.ts")).unwrap();
+    project.write("tools/t/refund.ts", tool);
+    project.write("skills/t/SKILL.md", "---\ndescription: T.\n---\n");
+    let agent = project.loader().load().unwrap().agent().unwrap();
+    for (path, tools, skills) in [
+        ("tools/t/refund.ts", &["t"][..], 1),
+        ("tools/t.ts", &["t-refund"], 1),
+        ("skills/t/SKILL.md", &["t", "t-refund"], 0),
+    ] {
+        let rest = agent.to_builder().without(path).build().unwrap();
+        assert_eq!(Vec::from_iter(rest.tools().iter().map(|it| &*it.spec().name)), tools);
+        assert_eq!(rest.skills().len(), skills, "{path}");
+    }
+    assert!(agent.to_builder().without("tools/t/absent.ts").build().is_err());
+}
+
 /// Each case has a name, the tool's fields, the model's arguments and what it is told.
 async fn check(cases: &[(&str, &str, &str, &str)]) {
     let mut verdicts = Verdicts::default();

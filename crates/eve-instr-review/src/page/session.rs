@@ -249,6 +249,7 @@ impl PageBuilder<'_> {
     }
 }
 
+/// An `Inspection` has the loader's paths too, and unlike an `Agent` needs no engine.
 fn tool_part(spec: &ToolSpec, agent: Option<&Inspection>) -> PromptPart {
     let of_static = || Some(&agent?.tools.iter().find(|tool| tool.name == spec.name)?.path);
     let of_memory = || {

@@ -246,6 +246,9 @@ async fn a_session_that_met_the_edit_halfway_changes_only_where_old_text_is_left
 async fn each_kind_of_source_can_be_left_out_alone() {
     let agent =
         agent(Files([1; 12]), EveRules::NONE, 0).skill(Skill::new("idle", "Namesake.", "Steps."));
+    let agent = agent
+        .tool_source("idle", "tools/idle.ts".into())
+        .skill_source("guide", "skills/guide/SKILL.md".into());
     let built = agent.clone().build().unwrap();
     let session = open(agent, &Arc::default(), 100_000);
     session.send(Delivery::new("do load 1").caller(Caller::new("ann"))).await.unwrap();
@@ -255,7 +258,7 @@ async fn each_kind_of_source_can_be_left_out_alone() {
         ("file11", &["offer"]),
         ("tools/idle.ts", &["idle"]),
         ("skills/guide/SKILL.md", &["eve__skill", "skills announcement", "skills/guide"]),
-        ("memory/notes.ts", &["memory notes"]),
+        ("notes", &["memory notes"]),
     ];
     for (without, expected) in cases {
         let last = replayed(&session, &[without]).await.pop().unwrap();
