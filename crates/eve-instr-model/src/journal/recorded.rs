@@ -24,6 +24,10 @@ pub enum RecordedFact {
 }
 
 impl RecordedFact {
+    /// The source of eve's own text and tools.
+    pub const EVE: &str = "eve";
+    /// The source of what matches none of the agent's files, and may not be eve's either.
+    pub const UNKNOWN: &str = "unknown";
     /// With a file's name appended, the source name of the heading that eve puts above that file's text.
     pub const HEADING_OF: &str = "eve's heading of ";
     /// The source of the paragraph in which eve lists the static skills.

@@ -10,14 +10,14 @@ use std::{
 use eve_instr_loader::Build;
 use eve_instr_model::{
     Digest, JsonText, Origin, Prompt, SessionId, Timestamp, ToolList, ToolSpec,
-    journal::{Ending, RecordedAgent, RecordedCall, RecordedEvent, RecordedSession},
+    journal::{Ending, RecordedAgent, RecordedCall, RecordedEvent, RecordedFact, RecordedSession},
 };
 
 use super::{
     content,
     lines::{self, FORMAT, LineVersion, RecordingLine, parse},
     sizes::{AddedSizes, SavedSizes},
-    sources::{AgentSources, UNKNOWN},
+    sources::AgentSources,
 };
 
 /// The size limit of a recording, which is held in memory so that its sessions are imported together.
@@ -271,7 +271,9 @@ impl<Load: FnMut(Option<&str>) -> Option<Build>> AgentCache<Load> {
         let labelled = |tool| {
             let spec = content::tool(tool);
             let mut source = sources.of_tool(&spec);
-            if source == Some(UNKNOWN.into()) && self.load(&Some(spec.name.clone())).is_some() {
+            if source == Some(RecordedFact::UNKNOWN.into())
+                && self.load(&Some(spec.name.clone())).is_some()
+            {
                 source = Some(format!("subagents/{}", spec.name).into());
             }
             ToolSpec { source, ..spec }

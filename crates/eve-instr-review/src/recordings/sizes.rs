@@ -8,11 +8,11 @@ use std::{
 };
 
 use eve_instr_loader::decode_text;
-use eve_instr_model::{Origin, Prompt, ToolList};
+use eve_instr_model::{Origin, Prompt, ToolList, journal::RecordedFact};
 use eve_instr_runtime::SourceSize;
 use serde::{Deserialize, Serialize};
 
-use super::sources::{AgentSources, EVE};
+use super::sources::AgentSources;
 
 /// The estimated tokens that eve adds to the prompts of a project's agents, as saved in the project.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,7 +103,8 @@ impl AddedSizes {
         let Prompt { system, tools, messages, .. } = prompt;
         let narrow = |tokens: u64| u32::try_from(tokens).unwrap_or(u32::MAX);
         let eves = messages.iter().enumerate().filter(|(_, message)| {
-            matches!(&message.origin, Origin::Instruction { source, .. } if source.as_str() == EVE)
+            matches!(&message.origin, Origin::Instruction { source, .. }
+                if source.as_str() == RecordedFact::EVE)
         });
         let in_messages: u64 = eves.map(|(index, _)| messages.tokens_at(index)).sum();
         let tools = tools.specs().iter().filter(|spec| sources.is_added(spec));

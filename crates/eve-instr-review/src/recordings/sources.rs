@@ -17,9 +17,6 @@ use eve_instr_model::{
     journal::RecordedFact, memory::MemorySlot,
 };
 
-pub(super) const EVE: &str = "eve";
-pub(super) const UNKNOWN: &str = "unknown";
-
 /// eve's default tools. The names of its other tools start with `eve__`.
 const DEFAULT_TOOLS: [&str; 7] =
     ["agent", "bash", "edit_file", "read_file", "web_fetch", "web_search", "write_file"];
@@ -79,11 +76,14 @@ impl AgentSources {
                 let fixed =
                     self.fixed(Role::User).find(|(_, fixed)| fixed.lines().eq(text.trim().lines()));
                 fixed.map_or_else(
-                    || self.resolver(text).unwrap_or((UNKNOWN.into(), Scope::Function)),
+                    || {
+                        self.resolver(text)
+                            .unwrap_or((RecordedFact::UNKNOWN.into(), Scope::Function))
+                    },
                     |(source, _)| (source.clone(), Scope::Static),
                 )
             }
-            Some(_) => (EVE.into(), Scope::Function),
+            Some(_) => (RecordedFact::EVE.into(), Scope::Function),
         };
         Origin::Instruction { source, scope }
     }
@@ -100,7 +100,7 @@ impl AgentSources {
             return Some(dynamic.source.clone());
         }
         let is_eves = ToolSpec::is_reserved(name) || DEFAULT_TOOLS.contains(&name.as_str());
-        Some(if is_eves { EVE } else { UNKNOWN }.into())
+        Some(if is_eves { RecordedFact::EVE } else { RecordedFact::UNKNOWN }.into())
     }
 
     /// Whether a labelled tool comes from no file that eve-instr loads.
@@ -152,9 +152,13 @@ impl AgentSources {
     /// Relabels a summary call's system text as eve's, unless some of it matched the agent's files.
     pub(super) fn for_summary(system: &SystemText) -> SystemText {
         match system.parts() {
-            [SystemPart { source, text, .. }] if source.as_str() == UNKNOWN => {
-                vec![SystemPart { source: EVE.into(), scope: Scope::Static, text: text.clone() }]
-                    .into()
+            [SystemPart { source, text, .. }] if source.as_str() == RecordedFact::UNKNOWN => {
+                vec![SystemPart {
+                    source: RecordedFact::EVE.into(),
+                    scope: Scope::Static,
+                    text: text.clone(),
+                }]
+                .into()
             }
             _ => system.clone(),
         }
@@ -165,7 +169,7 @@ impl AgentSources {
         let is_eves = |part: &&SystemPart| {
             let source = part.source.as_str();
             let name = source.split(RecordedFact::REPEAT).next().unwrap_or(source);
-            [EVE, RecordedFact::SKILL_LIST].contains(&name)
+            [RecordedFact::EVE, RecordedFact::SKILL_LIST].contains(&name)
                 || name.starts_with(RecordedFact::HEADING_OF)
         };
         let tokens = system.parts().iter().filter(is_eves).map(|part| estimate_tokens(&part.text));
@@ -188,9 +192,9 @@ impl AgentSources {
             let (source, scope) = if self.lists_skills(paragraph) {
                 (RecordedFact::SKILL_LIST.into(), Scope::Static)
             } else if eves_until.is_some_and(|end| range.start < end) {
-                (EVE.into(), Scope::Static)
+                (RecordedFact::EVE.into(), Scope::Static)
             } else {
-                self.resolver(paragraph).unwrap_or((UNKNOWN.into(), Scope::Function))
+                self.resolver(paragraph).unwrap_or((RecordedFact::UNKNOWN.into(), Scope::Function))
             };
             match spans.last_mut() {
                 Some((last, same, _)) if *same == source => last.end = range.end,
@@ -234,7 +238,9 @@ impl AgentSources {
         let slots = &self.manifest.memory;
         let words: Vec<_> = record.lines().next().unwrap_or_default().split(' ').collect();
         let mut names = slots.iter().map(|slot| slot.body.name.as_str());
-        names.rfind(|name| slots.len() == 1 || words.last() == Some(name)).unwrap_or(UNKNOWN)
+        names
+            .rfind(|name| slots.len() == 1 || words.last() == Some(name))
+            .unwrap_or(RecordedFact::UNKNOWN)
     }
 }
 

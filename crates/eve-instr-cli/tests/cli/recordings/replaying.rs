@@ -5,7 +5,7 @@ use std::fs;
 use eve_instr_mock::MockModel;
 use serde_json::json;
 
-use super::{Lines, TOOL, conversation, imported, system, user};
+use super::{Lines, TOOL, conversation, import, imported, system, user};
 use crate::support::{Project, Run, SEED};
 
 /// The recording's description of this tool is not the file's.
@@ -43,6 +43,22 @@ fn a_replay_swaps_the_text_of_edited_files_and_guesses_no_host() {
         let texts = Vec::from_iter(request.messages().into_iter().map(|message| message.text));
         assert_eq!(texts[..3], [&system, "sprout", "Where is 7?"]);
         assert_eq!(request.json["tools"].as_array().unwrap().len(), 4);
+    }
+}
+
+#[test]
+fn a_replay_swaps_the_text_of_an_instruction_under_any_file_name() {
+    for file in ["agent/system.md", "agent/instructions/rule #1.md"] {
+        let mock = MockModel::builder().start().unwrap();
+        let project = Project::new(&[(file, "Be kind.\n\nBe brief.\n")]);
+        let project = project.with("EVE_INSTR_BASE_URL", mock.base_url());
+        let mut lines = Lines::default();
+        let call = json!({ "turn": "t1", "tools": [], "messages": [user("user", "Hi")] });
+        import(&project, lines.call("a", "a1", call).reply("a", "a1", "Hello").text()).ok();
+        project.write(file, "Be curt.");
+        project.run(&["replay", "--session=a", "--yes"]).ok();
+        let expected = system("Monday").replace("kind.\n\nBe brief.", "curt.");
+        assert_eq!(mock.requests()[0].messages()[0].text, expected, "{file}");
     }
 }
 

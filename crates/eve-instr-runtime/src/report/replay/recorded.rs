@@ -185,8 +185,9 @@ impl<'a> RecordedEdits<'a> {
     fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
         let heading_of = source.as_str().strip_prefix(RecordedFact::HEADING_OF);
         let file = heading_of.unwrap_or(source.as_str());
-        let file = file.rsplit_once(RecordedFact::REPEAT).map_or(file, |(file, _)| file);
-        if !file.starts_with("instructions") {
+        let repeat = file.rsplit_once(RecordedFact::REPEAT);
+        let file = repeat.filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(file, |it| it.0);
+        if [RecordedFact::EVE, RecordedFact::SKILL_LIST, RecordedFact::UNKNOWN].contains(&file) {
             return Some(recorded.into());
         }
         let mut definitions = self.agent.definitions().iter();
