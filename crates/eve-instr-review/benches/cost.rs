@@ -59,7 +59,7 @@ fn cost(criterion: &mut Criterion) {
             .expect("an import");
         stored = size;
         let add_up = || executor.block_on(bill(&tenant)).expect("a bill");
-        assert_eq!(add_up().total.input, 400 * size as u64);
+        assert_eq!(add_up().total.usage.input, 400 * size as u64);
         group.bench_function(BenchmarkId::from_parameter(size), |bench| bench.iter(add_up));
     }
     group.finish();

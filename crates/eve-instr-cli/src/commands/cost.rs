@@ -136,9 +136,9 @@ fn rows(CostTable { by, rows }: &CostTable, total: &PricedTokens) -> String {
             amount.price().unwrap_or("-".into()),
             text::percent(amount.share_of(total)),
             amount.calls.to_string(),
-            amount.input.to_string(),
-            amount.cache_read.to_string(),
-            amount.output.to_string(),
+            amount.usage.input.to_string(),
+            amount.usage.cache_read.unwrap_or(0).to_string(),
+            amount.usage.output.to_string(),
         ]
     };
     let labelled = |row: &CostRow| match by {

@@ -239,24 +239,24 @@ async fn one_turn(
 }
 
 fn totals(priced: &[PricedCall]) -> String {
-    let (mut totals, mut spending) = (Totals::default(), Spending::default());
-    for PricedCall { report, amount, .. } in priced.iter().filter(|call| totals.add(&call.report)) {
-        spending.add(&report.model, *amount);
+    let mut spending = Spending::default();
+    for PricedCall { report, amount, .. } in priced {
+        spending.add(report, *amount);
     }
-    let Spending { spent, unpriced, .. } = spending;
-    let Totals { calls, usage, uncounted, copied, .. } = totals;
+    let Totals { calls, usage, uncounted, copied, .. } = spending.totals;
     let mut said = format!("{} in all", text::counted(calls, "call"));
     if uncounted < calls {
         let cached = match usage.cache_read {
-            Some(read) => format!(" ({read} cached, {} not)", totals.uncached()),
+            Some(read) => format!(" ({read} cached, {} not)", spending.totals.uncached()),
             None => String::new(),
         };
         said += &format!(": {} tokens in{cached} and {} out", usage.input, usage.output);
     }
-    said.extend(spent.price().map(|price| format!(", for {price}")));
+    said.extend(spending.amount().price().map(|price| format!(", for {price}")));
     said += ".";
-    if spent.usd.is_some() && !unpriced.is_empty() {
-        said += &format!(" There is no price for {}.", Vec::from_iter(unpriced).join(", "));
+    if spending.usd.is_some() && !spending.unpriced.is_empty() {
+        let models = Vec::from_iter(spending.unpriced.into_keys()).join(", ");
+        said += &format!(" There is no price for {models}.");
     }
     if uncounted > 0 {
         said += &format!(" The provider gave no count for {uncounted}.");

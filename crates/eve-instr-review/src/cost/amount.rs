@@ -1,13 +1,13 @@
 //! Tokens with their price.
 
-use std::{collections::BTreeSet, iter::Sum, ops::AddAssign};
+use std::{collections::BTreeMap, iter::Sum, ops::AddAssign};
 
 use eve_instr_model::{CallOptions, Timestamp, Usage};
 use eve_instr_runtime::{
-    CallReport, Diff, PastCall,
+    CallReport, Diff, PastCall, Totals,
     providers::{Prices, Rates},
 };
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// Tokens as providers counted them, and what they cost.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -15,14 +15,9 @@ use serde::Serialize;
 pub struct PricedTokens {
     /// The number of calls that contribute to this amount.
     pub calls: u64,
-    /// The tokens of prompts, cached or not.
-    pub input: u64,
-    /// The tokens of replies.
-    pub output: u64,
-    /// The part of `input` that was read from a cache.
-    pub cache_read: u64,
-    /// The part of `input` that was written to a cache.
-    pub cache_write: u64,
+    /// The tokens. A count of cached tokens that was not reported is serialized as 0.
+    #[serde(flatten, serialize_with = "with_every_count")]
+    pub usage: Usage,
     /// The cost in dollars of the tokens that have a price, or `None` if no token has a price.
     pub usd: Option<f64>,
     /// The tokens, in and out, of models that have no price.
@@ -62,16 +57,9 @@ impl PricedTokens {
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
-        let Usage { input, output, cache_read, cache_write } = usage;
-        Self {
-            calls: 0,
-            input,
-            output,
-            cache_read: cache_read.unwrap_or(0),
-            cache_write: cache_write.unwrap_or(0),
-            usd: rates.map(|rates| rates.usd(usage)),
-            unpriced_tokens: if rates.is_some() { 0 } else { input.saturating_add(output) },
-        }
+        let usd = rates.map(|rates| rates.usd(usage));
+        let amount = Self { usage, usd, ..Self::default() };
+        Self { unpriced_tokens: if usd.is_some() { 0 } else { amount.tokens() }, ..amount }
     }
 
     /// The dollars as text, with a `+` if some tokens have no price. `None` if no token has one.
@@ -90,7 +78,7 @@ impl PricedTokens {
 
     /// The sum of input and output tokens.
     pub fn tokens(&self) -> u64 {
-        self.input.saturating_add(self.output)
+        self.usage.input.saturating_add(self.usage.output)
     }
 
     pub(super) fn rounded(self) -> Self {
@@ -100,15 +88,10 @@ impl PricedTokens {
 
 impl AddAssign for PricedTokens {
     fn add_assign(&mut self, more: Self) {
-        *self = Self {
-            calls: self.calls + more.calls,
-            input: self.input.saturating_add(more.input),
-            output: self.output.saturating_add(more.output),
-            cache_read: self.cache_read.saturating_add(more.cache_read),
-            cache_write: self.cache_write.saturating_add(more.cache_write),
-            usd: sum_of(self.usd, more.usd),
-            unpriced_tokens: self.unpriced_tokens.saturating_add(more.unpriced_tokens),
-        };
+        self.calls += more.calls;
+        self.usage += more.usage;
+        self.usd = sum_of(self.usd, more.usd);
+        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
     }
 }
 
@@ -120,22 +103,43 @@ impl Sum for PricedTokens {
     }
 }
 
-/// A sum over several models, which names those that its dollars leave out.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+/// The totals of past calls, with what they cost.
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Spending {
-    /// The sum.
-    pub spent: PricedTokens,
-    /// The models that have tokens with no price.
-    pub unpriced: BTreeSet<String>,
+    /// The calls and their tokens.
+    pub totals: Totals,
+    /// The cost in dollars of the tokens that have a price, or `None` if no token has a price.
+    pub usd: Option<f64>,
+    /// The tokens that have no price, by model.
+    pub unpriced: BTreeMap<String, u64>,
 }
 
 impl Spending {
-    /// Adds an amount that went to `model`.
-    pub fn add(&mut self, model: &str, amount: PricedTokens) {
-        self.spent += amount;
-        self.unpriced.extend((amount.unpriced_tokens > 0).then(|| model.into()));
+    /// Adds a call that cost `amount`, and returns whether that cost counts, as [`Totals::add`] does.
+    pub fn add(&mut self, call: &CallReport, amount: PricedTokens) -> bool {
+        if !self.totals.add(call) {
+            return false;
+        }
+        self.usd = sum_of(self.usd, amount.usd);
+        if amount.unpriced_tokens > 0 {
+            let tokens = self.unpriced.entry(call.model.clone()).or_default();
+            *tokens = tokens.saturating_add(amount.unpriced_tokens);
+        }
+        true
     }
+
+    /// The sum of the calls whose cost counts.
+    pub fn amount(&self) -> PricedTokens {
+        let Totals { calls, usage, .. } = self.totals;
+        let unpriced_tokens = self.unpriced.values().copied().fold(0, u64::saturating_add);
+        PricedTokens { calls, usage, usd: self.usd, unpriced_tokens }
+    }
+}
+
+fn with_every_count<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
+    let [cache_read, cache_write] = [usage.cache_read, usage.cache_write].map(|it| it.or(Some(0)));
+    Usage { cache_read, cache_write, ..*usage }.serialize(serializer)
 }
 
 fn now() -> Timestamp {

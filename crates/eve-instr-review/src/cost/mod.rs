@@ -8,7 +8,7 @@ mod sources;
 use std::{collections::BTreeMap, ops::ControlFlow};
 
 use eve_instr_model::{TenantId, Timestamp};
-use eve_instr_runtime::{CallReport, Error, PastCall, Session, Totals, providers::Prices};
+use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices};
 use parking_lot::Mutex;
 
 pub use self::{
@@ -37,7 +37,6 @@ type RowId = (usize, Option<TenantId>, Option<String>);
 struct LedgerTotals {
     /// The bill's counts. `Ledger::finish` fills in the other fields.
     bill: Bill,
-    calls: Totals,
     /// Each row's earliest time, and its sum.
     rows: BTreeMap<RowId, (Timestamp, PricedTokens)>,
     spending: Spending,
@@ -92,8 +91,7 @@ impl Ledger {
             if !report.is_summary {
                 so_far.pass_on_breaks(&mut report);
             }
-            let is_recent = self.since.is_none_or(|start| report.at >= start);
-            if is_recent && self.sums.lock().calls.add(&report) {
+            if self.since.is_none_or(|start| report.at >= start) {
                 self.add_call(session.tenant_id(), &so_far, &report, &given);
             }
             match report.usage.map(|usage| usage.input) {
@@ -127,6 +125,9 @@ impl Ledger {
         });
 
         let sums = &mut *self.sums.lock();
+        if !sums.spending.add(report, whole) {
+            return;
+        }
         for (index, by) in self.splits.iter().enumerate() {
             let mut add = |key: Option<String>, amount: PricedTokens| {
                 let tenant = tenant.filter(|_| *by == CostBy::Caller).cloned();
@@ -165,7 +166,6 @@ impl Ledger {
                 (CostBy::Day, _) => add(day_of(report.at), whole),
             }
         }
-        sums.spending.add(&report.model, whole);
         sums.bill.recorded += u64::from(report.recorded.is_some());
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
@@ -181,9 +181,9 @@ impl Ledger {
 
     /// The bill of all the sessions that were added.
     pub fn finish(self) -> Bill {
-        let LedgerTotals { mut bill, calls, rows, spending, savings } = self.sums.into_inner();
-        (bill.copied, bill.uncounted) = (calls.copied, calls.uncounted);
-        bill.total = spending.spent.rounded();
+        let LedgerTotals { mut bill, rows, spending, savings } = self.sums.into_inner();
+        (bill.copied, bill.uncounted) = (spending.totals.copied, spending.totals.uncounted);
+        bill.total = spending.amount().rounded();
         bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
         for ((index, tenant, key), (since, amount)) in rows {
             bill.tables[index].rows.push(CostRow { key, tenant, since, amount: amount.rounded() });
@@ -201,7 +201,7 @@ impl Ledger {
             usd(a).total_cmp(&usd(b)).then(a.tokens.cmp(&b.tokens))
         });
         let saving = worst.map(|it| CacheSaving { usd: it.usd.map(amount::rounded), ..it });
-        Bill { unpriced: Vec::from_iter(spending.unpriced), saving, ..bill }
+        Bill { unpriced: spending.unpriced.into_keys().collect(), saving, ..bill }
     }
 }
 

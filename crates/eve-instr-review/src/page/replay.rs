@@ -21,14 +21,13 @@ pub fn replay_page(replay: &Replay) -> String {
             "sides": sides, "failures": failures,
         })
     };
-    let unpriced =
-        replay.spending.unpriced.iter().map(|model| format!("No price is known for {model}."));
+    let unpriced = replay.unpriced.iter().map(|model| format!("No price is known for {model}."));
     let notes =
         replay.skipped.sentence().into_iter().chain(replay.caveats.iter().map(ToString::to_string));
     let data = json!({
         "sessions": replay.sessions,
-        "requests": replay.spending.spent.calls,
-        "price": replay.spending.spent.price(),
+        "requests": replay.spent.calls,
+        "price": replay.spent.price(),
         "notes": Vec::from_iter(notes.chain(unpriced)),
         "effects": Vec::from_iter(effects.into_iter().map(|effect| (effect, effect.heading()))),
         "edits": Vec::from_iter(replay.edits.iter().map(shown_change)),

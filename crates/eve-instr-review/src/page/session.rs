@@ -9,7 +9,7 @@ use eve_instr_loader::Inspection;
 use eve_instr_model::{Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
-    SkillRequest, Totals, TranscriptEvent, providers::Prices,
+    SkillRequest, TranscriptEvent, providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{render, shown_change};
 use crate::{
-    MessageChanges, PricedTokens,
+    MessageChanges, PricedTokens, Spending,
     message_changes::is_context,
     replies::{TranscriptCall, note_reply},
 };
@@ -63,11 +63,11 @@ pub async fn page_with(
         ControlFlow::Continue(())
     });
     visited.await?;
-    let PageBuilder { totals, spent, sources, parts, lists, messages, calls, .. } = builder;
+    let PageBuilder { spending, sources, parts, lists, messages, calls, .. } = builder;
     let data = json!({
         "session": session.id(),
-        "totals": totals,
-        "price": spent.price(),
+        "totals": spending.totals,
+        "price": spending.amount().price(),
         "sources": Vec::from_iter(sources),
         "parts": Vec::from_iter(parts),
         "lists": Vec::from_iter(lists),
@@ -109,8 +109,7 @@ struct PreviousCall {
 #[derive(Default)]
 struct PageBuilder<'a> {
     agent: Option<&'a Inspection>,
-    totals: Totals,
-    spent: PricedTokens,
+    spending: Spending,
     sources: IndexSet<String>,
     parts: IndexSet<PagePart>,
     /// Lists of tools, and of system entries, as indexes of `parts`.
@@ -130,9 +129,7 @@ impl PageBuilder<'_> {
         denials: Vec<TranscriptCall>,
     ) {
         let PastCall { prompt, window, .. } = given;
-        if self.totals.add(&report) {
-            self.spent += amount;
-        }
+        self.spending.add(&report, amount);
         let mut previous = if report.is_summary {
             PreviousCall::default()
         } else {

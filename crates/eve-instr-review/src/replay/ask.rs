@@ -116,7 +116,8 @@ impl Replay {
             let model = destinations[destination].model();
             let amount =
                 PricedTokens::of_request(prices, model, &call.prompt(is_edited).options, usage);
-            self.spending.add(model, amount);
+            self.spent += amount;
+            self.unpriced.extend((amount.unpriced_tokens > 0).then(|| model.into()));
             on_answer();
         }
         Ok(())

@@ -72,10 +72,11 @@ pub(crate) async fn bill_of(sessions: &[&Session]) -> Bill {
 /// Tokens in, read, written and out, and millionths of a dollar.
 type Figures = ([u64; 4], Option<u64>);
 
-fn figures(
-    PricedTokens { input, cache_read, cache_write, output, usd, .. }: PricedTokens,
-) -> Figures {
-    ([input, cache_read, cache_write, output], usd.map(|usd| (usd * 1e6).round() as u64))
+/// Reads the counts from the JSON, which must have all four even if a provider reported fewer.
+fn figures(amount: PricedTokens) -> Figures {
+    let json = serde_json::json!(amount);
+    let counts = ["input", "cache_read", "cache_write", "output"].map(|key| json[key].as_u64());
+    (counts.map(Option::unwrap), amount.usd.map(|usd| (usd * 1e6).round() as u64))
 }
 
 fn rows(bill: &Bill, by: CostBy) -> Vec<(String, Figures)> {
@@ -231,5 +232,5 @@ async fn rows_add_up_whatever_the_provider_counts() {
         }
     }
     let output: u64 = counts.iter().map(|usage| usage.output).sum();
-    assert_eq!(bill_of(&[&session]).await.total.output, output);
+    assert_eq!(bill_of(&[&session]).await.total.usage.output, output);
 }

@@ -43,7 +43,7 @@ async fn a_client_of_another_model_is_sent_nothing() {
     let mut replay = edited(1).await;
     let refusal = ask(&mut replay, Scripted::new().with_id("other").text("No.")).await.unwrap_err();
     assert!(refusal.contains("not sent to other"), "{refusal}");
-    assert_eq!((replay.spending.spent.calls, replay.calls[0].effect), (0, EffectOnAnswer::Unknown));
+    assert_eq!((replay.spent.calls, replay.calls[0].effect), (0, EffectOnAnswer::Unknown));
 }
 
 #[tokio::test]

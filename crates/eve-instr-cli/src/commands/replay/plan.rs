@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::Alignment::{Left, Right};
-use eve_instr_review::{PricedTokens, Replay, Spending};
+use eve_instr_review::{PricedTokens, Replay};
 use eve_instr_runtime::providers::{Prices, RouteError};
 use serde::Serialize;
 
@@ -81,11 +81,11 @@ impl ReplayPlan {
         };
         let mut ending = "Nothing was sent.".to_owned();
         if self.refusals.is_empty() {
-            let mut total = Spending::default();
-            self.rows.iter().for_each(|row| total.add(&row.model, row.amount));
+            let total = self.rows.iter().map(|row| row.amount).sum();
+            let unpriced = self.rows.iter().filter(|row| row.amount.unpriced_tokens > 0);
             ending += &format!(
                 " With --yes, the sessions' text goes to these hosts, in {}.",
-                report::spent(&total)
+                report::spent(total, &unpriced.map(|row| row.model.clone()).collect())
             );
         }
         format!(

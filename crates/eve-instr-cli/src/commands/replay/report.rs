@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::{Alignment, pad_str, style};
 use eve_instr_model::ModelProfile;
 use eve_instr_review::{
-    AnswerSample, CallComparison, EffectOnAnswer, Replay, SkippedCalls, Spending,
+    AnswerSample, CallComparison, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
 };
 use eve_instr_runtime::{ReplayCaveat, providers::Route};
 
@@ -60,7 +60,8 @@ pub(super) fn answers(replay: &Replay) -> String {
     }
     report += &scope(replay);
     if !totals.is_empty() {
-        let mut ending = format!("{}\nThat took {}.", totals.join(" "), spent(&replay.spending));
+        let mut ending =
+            format!("{}\nThat took {}.", totals.join(" "), spent(replay.spent, &replay.unpriced));
         let is_single = |call: &CallComparison| {
             call.effect <= EffectOnAnswer::Words && call.unedited.is_empty()
         };
@@ -112,7 +113,7 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
         .map(|(why, count)| format!("{} failed: {why}", text::counted(count, "request")))
 }
 
-pub(super) fn spent(Spending { spent: amount, unpriced, .. }: &Spending) -> String {
+pub(super) fn spent(amount: PricedTokens, unpriced: &BTreeSet<String>) -> String {
     let mut said = text::counted(amount.calls, "request");
     said.extend(amount.price().map(|price| format!(", for about {price}")));
     if !unpriced.is_empty() {
