@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use eve_instr_loader::{Build, Pins};
-use eve_instr_model::{Agent, BoxError, Timestamp, describe_error};
+use eve_instr_model::{Agent, BoxError, Timestamp};
 use parking_lot::Mutex;
 
-use crate::Surroundings;
+use crate::{Surroundings, prompt_tests::SharedError};
 
 const SEED: u32 = 1;
 
 /// A scenario's start time, and whether the scenario is live.
 type ScenarioStart = (Timestamp, bool);
-/// A build, or the message of its error.
-type BuildResult = Result<Arc<Build>, String>;
+type BuildResult = Result<Arc<Build>, SharedError>;
 
 /// Gives each scenario a folder's agent, whose clock, random numbers and `fetch` are pinned.
 pub struct FolderAgent<Load> {
@@ -35,9 +34,7 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
             ((surroundings.now(), surroundings.is_live()), self.shared.lock());
         let build = match &*shared {
             Some((its_start, build)) if *its_start == start => build.clone(),
-            _ => (self.load)(pins(surroundings))
-                .map(Arc::new)
-                .map_err(|error| describe_error(&*error)),
+            _ => (self.load)(pins(surroundings)).map(Arc::new).map_err(SharedError::from),
         };
         if surroundings.requests() == 0 {
             *shared = Some((start, build.clone()));

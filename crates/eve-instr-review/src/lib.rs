@@ -16,14 +16,14 @@ mod replies;
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
 pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens, Spending};
+pub use eve_instr_loader::Diagnostic;
 pub use eve_instr_runtime::{DiffLine, DiffMark, DiffSpan, text_diff};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
 pub use message_changes::MessageChanges;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
-    Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, TestFolderError, Verdict,
-    record,
+    PromptTest, SnapshotChange, SnapshotStatus, Surroundings, TestFolderError, Verdict, record,
 };
 pub use recordings::{Recording, RecordingError, SavedSizes, SavedSizesError};
 pub use replay::{

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// The file's `/`-separated path from the project root.
+    /// The file's `/`-separated path from the project root. For a scenario, its path as it was found.
     pub file: String,
     /// The line in the author's own source, counted from 1.
     pub line: Option<u32>,
@@ -54,15 +54,17 @@ impl Diagnostic {
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
+
+    /// The message after its place, as in `FILE:LINE: MESSAGE`, without the fix.
+    pub fn located(&self) -> String {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        format!("{}{line}: {}", self.file, self.message)
+    }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.file)?;
-        if let Some(line) = self.line {
-            write!(formatter, ":{line}")?;
-        }
-        write!(formatter, ": {}", self.message)?;
+        formatter.write_str(&self.located())?;
         match &self.fix {
             Some(fix) => write!(formatter, "; {fix}"),
             None => Ok(()),

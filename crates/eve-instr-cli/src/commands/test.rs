@@ -1,12 +1,13 @@
 //! `test`: playing the scenarios in `prompt-tests/`.
 
-use std::{cell::RefCell, collections::HashMap, path::Path};
+use std::{cell::RefCell, collections::HashMap};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use console::style;
+use eve_instr_loader::{Diagnostic, LoadError};
 use eve_instr_model::SessionId;
 use eve_instr_review::{
-    FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict,
+    FolderAgent, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict,
 };
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -52,21 +53,15 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let sizes = project.saved_sizes()?;
     let tests = PromptTest::find(folder)?.into_iter().map(|test| test.counting(sizes.clone()));
     let tests = select(tests.collect(), name.as_deref(), project.subagent())?;
-    let (broken, on_eve) = (&RefCell::new(None), &RefCell::new(None));
+    let on_eve = &RefCell::new(None);
     let folder_agent = |subagent: Option<String>| {
-        FolderAgent::new(move |pins| match project.load_pinned(pins, subagent.as_deref()) {
-            Ok(build) => {
-                if subagent.is_none() || on_eve.borrow().is_none() {
-                    on_eve.replace(ui::on_eve::notice(&build));
-                }
-                // `Project::agent` is called for its warnings about files that were left out.
-                Ok(Project::agent(&build).map(|_| build)?)
+        FolderAgent::new(move |pins| {
+            let build = project.load_pinned(pins, subagent.as_deref())?;
+            if subagent.is_none() || on_eve.borrow().is_none() {
+                on_eve.replace(ui::on_eve::notice(&build));
             }
-            Err(error) => {
-                let message = error.to_string();
-                broken.replace(Some(error));
-                Err(message.into())
-            }
+            // `Project::agent` is called for its warnings about files that were left out.
+            Ok(Project::agent(&build).map(|_| build)?)
         })
     };
     let agents = RefCell::new(HashMap::new());
@@ -81,12 +76,15 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let verdicts: Vec<_> =
         stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
-    // Report a build error once instead of under each scenario, unless its cause is a network request for
-    // which the scenario pins no response.
-    let is_only_broken =
-        |verdict: &Verdict| matches!(verdict.problems[..], [Problem { line: None, .. }]);
-    if let Some(error) = broken.take().filter(|_| verdicts.iter().all(is_only_broken)) {
-        return Err(error.into());
+    // Report a build's error once instead of under each scenario.
+    if let ([test, ..], [first, ..]) = (&tests[..], &verdicts[..])
+        && verdicts.iter().all(|verdict| verdict.is_load_failure)
+    {
+        return Err(match &first.problems[..] {
+            // The error names no file of the agent, as when a manifest cannot be read.
+            [only] if only.file == test.path().display().to_string() => anyhow!("{}", only.message),
+            problems => LoadError::Invalid(problems.into()).into(),
+        });
     }
     let results: Vec<_> = tests.iter().zip(&verdicts).collect();
     if format.json {
@@ -168,8 +166,7 @@ fn report(results: &[(&PromptTest, &Verdict)]) -> String {
             continue;
         }
         report += &format!("{:<5} {}\n", style("FAIL").red().bold(), style(&name).bold());
-        let mut details: Vec<_> =
-            verdict.problems.iter().map(|it| problem(test.path(), it)).collect();
+        let mut details: Vec<_> = verdict.problems.iter().map(problem).collect();
         details.extend(verdict.note().map(|note| format!("{note}\n")));
         details.extend(changes(&verdict.changes, test.name(), &mut shown));
         for line in details.join("\n").lines() {
@@ -181,10 +178,10 @@ fn report(results: &[(&PromptTest, &Verdict)]) -> String {
     format!("{}\n\n{passed} passed, {} failed\n", report.trim_end(), results.len() - passed)
 }
 
-fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String {
-    let mut shown =
-        text::escape_for_terminal(&text::located(file.display(), *line, message)) + "\n";
-    if let Some(fix) = fix {
+/// Like [`ui::diagnostic`], but for the report on standard output.
+fn problem(problem: &Diagnostic) -> String {
+    let mut shown = text::escape_for_terminal(&problem.located()) + "\n";
+    if let Some(fix) = &problem.fix {
         shown += &format!("{} {}\n", style("hint:").cyan(), text::escape_for_terminal(fix));
     }
     shown

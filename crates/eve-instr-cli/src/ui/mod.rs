@@ -56,12 +56,9 @@ pub(crate) fn write_message(level: MessageLevel, message: &str) {
     let _ = writeln!(io::stderr(), "{}{message}", style.apply_to(label));
 }
 
-pub(crate) fn diagnostic(
-    level: MessageLevel,
-    Diagnostic { file, line, message, fix, .. }: &Diagnostic,
-) {
-    write_message(level, &text::located(file, *line, message));
-    if let Some(fix) = fix {
+pub(crate) fn diagnostic(level: MessageLevel, problem: &Diagnostic) {
+    write_message(level, &problem.located());
+    if let Some(fix) = &problem.fix {
         say!(Hint, "{fix}");
     }
 }

@@ -1,7 +1,5 @@
 //! Helpers that escape, wrap, shorten and list text for the terminal.
 
-use std::fmt::Display;
-
 use eve_instr_model::{Origin, Timestamp};
 pub(crate) use eve_instr_model::{counted, escape_for_terminal};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
@@ -39,11 +37,6 @@ pub(crate) fn shell_word(text: &str) -> String {
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
     }
-}
-
-/// `message` after its place, as in `FILE:LINE: MESSAGE`.
-pub(crate) fn located(file: impl Display, line: Option<impl Display>, message: &str) -> String {
-    format!("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())
 }
 
 /// The error for a turn number that is not among a session's `turns`.

@@ -44,6 +44,20 @@ fn a_folder_that_does_not_build_is_reported_once() {
     let run = project.run(&["test", "--update"]);
     assert_eq!((run.stdout.as_str(), run.stderr.matches("pay.ts").count()), ("", 1), "{run}");
     run.fails_with("agent/tools/pay.ts:1");
+
+    project.write("missing-fields.json", "{}");
+    let run = project.run(&["--manifest=missing-fields.json", "test"]);
+    assert_eq!((run.stdout.as_str(), run.stderr.matches("cannot use").count()), ("", 1), "{run}");
+
+    // Beside a scenario's own mistake, each problem names its file.
+    project.write("prompt-tests/b.toml", "\n[[step]");
+    let run = project.run(&["test", "--json"]);
+    let verdicts: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    for (index, file, line) in [(0, "b.toml", 2), (1, "agent/tools/pay.ts", 1)] {
+        let problem = &verdicts[index]["problems"][0];
+        assert!(problem["file"].as_str().unwrap().ends_with(file), "{run}");
+        assert_eq!(problem["line"], line, "{run}");
+    }
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::{ReadError, is_junk_file, read_text};
+use eve_instr_loader::{Diagnostic, ReadError, is_junk_file, read_text};
 
-use super::{Problem, PromptTest};
+use super::{PromptTest, problems::problem};
 use crate::SavedSizes;
 
 const SCENARIO: &str = "toml";
@@ -62,12 +62,12 @@ impl PromptTest {
 }
 
 /// The file's text, or `None` if there is no such file.
-pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
+pub(super) fn read(path: &Path) -> Result<Option<String>, Diagnostic> {
     match read_text(path, LARGEST_FILE) {
         Ok(text) => Ok(Some(text)),
         Err(error) if error.cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(ReadError { cause, fix, .. }) => {
-            Err(Problem::new(format!("cannot read {}: {cause}", path.display())).fix(fix))
+            Err(problem(format!("cannot read {}: {cause}", path.display())).fix(fix))
         }
     }
 }
@@ -76,7 +76,7 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
 pub(super) fn lines_of(
     text: &str,
     offsets: impl IntoIterator<Item = usize>,
-) -> impl Iterator<Item = usize> {
+) -> impl Iterator<Item = u32> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    offsets.into_iter().map(move |offset| 1 + breaks.partition_point(|end| *end < offset))
+    offsets.into_iter().map(move |offset| 1 + breaks.partition_point(|end| *end < offset) as u32)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use eve_instr_loader::Diagnostic;
 use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart};
 
 use super::{
-    Problem,
     play::PlayedStep,
     scenario::{Scenario, StepAction},
     search::TextSearches,
@@ -21,7 +21,7 @@ pub(super) fn check(
     steps: &[PlayedStep],
     stored: Option<&Snapshot>,
     saved: &SavedSizes,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     let mut problems = Vec::from_iter(size(scenario, steps, saved));
     if scenario.keep_prefix {
         problems.extend(prefix(steps));
@@ -34,7 +34,7 @@ pub(super) fn check(
 }
 
 /// Checks `max_tokens` against the largest prompt, plus the tokens that eve would add.
-fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option<Problem> {
+fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option<Diagnostic> {
     let limit = scenario.max_tokens?;
     let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
     let (step, (call, given)) = calls.max_by_key(|(_, (call, _))| call.estimated_tokens)?;
@@ -54,7 +54,7 @@ fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option
 
 /// Checks `keep_prefix`. Reports each cause of a cache break once, except for withdrawals and for a clear or
 /// a compaction that a step asks for.
-fn prefix(steps: &[PlayedStep]) -> Vec<Problem> {
+fn prefix(steps: &[PlayedStep]) -> Vec<Diagnostic> {
     let (mut problems, mut blamed) = (Vec::new(), BTreeSet::new());
     let (mut previous, mut rewritten) = (HashMap::new(), BTreeSet::new());
     for step in steps {
@@ -95,7 +95,7 @@ fn text<'a>(
     PlayedStep { plan, calls, .. }: &PlayedStep<'a>,
     stored: Option<&Snapshot>,
     searches: &mut TextSearches<'a>,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     if plan.step.contains.is_empty() && plan.step.absent.is_empty() {
         return Vec::new();
     }

@@ -5,6 +5,7 @@ mod files;
 mod gates;
 mod memory;
 mod play;
+mod problems;
 mod record;
 mod scenario;
 mod script;
@@ -17,14 +18,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use eve_instr_loader::{Diagnostic, LoadError};
 use eve_instr_model::{Agent, BoxError, describe_error};
 use serde::Serialize;
 
+#[cfg(feature = "typescript")]
+pub(crate) use self::problems::SharedError;
 pub use self::{
     files::TestFolderError, record::record, snapshot::SnapshotChange, surroundings::Surroundings,
 };
 use self::{
     play::{PlannedStep, ScenarioPlayer},
+    problems::{in_step, load_error, problem},
     scenario::Scenario,
     snapshot::Snapshot,
 };
@@ -42,12 +47,16 @@ pub struct PromptTest {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The errors that stopped the scenario, or the gates that the run failed.
-    pub problems: Vec<Problem>,
+    /// The errors that stopped the scenario, or the gates that the run failed. A build's problems name
+    /// the agent's files, and all others name the scenario's file.
+    pub problems: Vec<Diagnostic>,
     /// How the run compares with the snapshot.
     pub snapshot: SnapshotStatus,
     /// Each difference from the stored snapshot.
     pub changes: Vec<SnapshotChange>,
+    /// Whether the only problem is that the agent did not load.
+    #[serde(skip)]
+    pub is_load_failure: bool,
 }
 
 /// How a run compares with its snapshot.
@@ -66,28 +75,12 @@ pub enum SnapshotStatus {
     NotCompared,
 }
 
-/// A mistake in a scenario, or a gate that the agent failed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The line in the scenario's file.
-    pub line: Option<usize>,
-    /// What is wrong, with the source that is to blame.
-    pub message: String,
-    /// How to fix the problem.
-    pub fix: Option<String>,
-}
-
 /// The problems, the note, and each difference from the snapshot with the lines that differ.
 // `eve-instr test` has its own layout, since it adds colour and shows a diff once for all scenarios.
 impl std::fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut text = String::from(if self.passed() { "ok" } else { "failed" });
-        for Problem { line, message, fix } in &self.problems {
-            text += &line.map_or("\n".into(), |line| format!("\nline {line}: "));
-            text += message;
-            text.extend(fix.iter().map(|fix| format!("; {fix}")));
-        }
+        text.extend(self.problems.iter().map(|problem| format!("\n{problem}")));
         text.extend(self.note().map(|note| format!("\n{note}")));
         for change @ SnapshotChange { before, after, .. } in &self.changes {
             let (title, verb, place) = change.caption();
@@ -116,8 +109,9 @@ impl PromptTest {
     }
 
     /// The subagent that the scenario is for, or `None` for the main agent. This reads the file.
-    pub fn subagent(&self) -> Result<Option<String>, Problem> {
-        Ok(parse(&files::read(&self.path)?.unwrap_or_default())?.subagent)
+    pub fn subagent(&self) -> Result<Option<String>, Diagnostic> {
+        let scenario = files::read(&self.path).and_then(|text| parse(&text.unwrap_or_default()));
+        scenario.map(|it| it.subagent).map_err(|problem| self.locate(problem))
     }
 
     /// Makes `max_tokens` count what eve would add to each prompt.
@@ -131,7 +125,7 @@ impl PromptTest {
         &self,
         agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
     ) -> Verdict {
-        self.judge(agent, false).await.unwrap_or_else(Verdict::stopped_by)
+        self.verdict(self.judge(agent, false).await)
     }
 
     /// Like [`PromptTest::run`], but writes the snapshot if the scenario passes its gates.
@@ -139,15 +133,29 @@ impl PromptTest {
         &self,
         agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
     ) -> Verdict {
-        self.judge(agent, true).await.unwrap_or_else(Verdict::stopped_by)
+        self.verdict(self.judge(agent, true).await)
+    }
+
+    fn verdict(&self, judged: Result<Verdict, Diagnostic>) -> Verdict {
+        let mut verdict = judged.unwrap_or_else(|problem| Verdict::stopped_by(vec![problem]));
+        verdict.problems = verdict.problems.into_iter().map(|it| self.locate(it)).collect();
+        verdict
+    }
+
+    /// Places a problem that names no file in the scenario's file.
+    fn locate(&self, mut problem: Diagnostic) -> Diagnostic {
+        if problem.file.is_empty() {
+            problem.file = self.path.display().to_string();
+        }
+        problem
     }
 
     async fn judge(
         &self,
         agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
         update: bool,
-    ) -> Result<Verdict, Vec<Problem>> {
-        let text = files::read(&self.path)?.ok_or(Problem::new("the file is gone".into()))?;
+    ) -> Result<Verdict, Diagnostic> {
+        let text = files::read(&self.path)?.ok_or(problem("the file is gone"))?;
         let scenario = parse(&text)?;
         let steps = plan(&scenario, &text)?;
         let stored = match files::read(&self.snapshot_path()) {
@@ -157,15 +165,17 @@ impl PromptTest {
 
         let surroundings = Surroundings::new(&scenario);
         let agent = agent(&surroundings).and_then(|agent| Ok(memory::pin(agent, &surroundings)?));
-        let mut problems = Problem::of_unpinned(&surroundings);
+        let unpinned = problems::unpinned(&surroundings);
         let played = match agent {
-            Ok(agent) if problems.is_empty() => {
-                ScenarioPlayer::new(&scenario, agent, &surroundings).play(&steps).await?
+            Ok(agent) if unpinned.is_empty() => {
+                ScenarioPlayer::new(&scenario, agent, &surroundings).play(&steps).await
             }
-            agent => {
-                problems.extend(agent.err().map(|error| Problem::new(describe_error(&*error))));
-                return Err(problems);
-            }
+            Ok(_) => Err(unpinned),
+            Err(error) => return Ok(Verdict::without_agent(unpinned, &error)),
+        };
+        let played = match played {
+            Ok(played) => played,
+            Err(problems) => return Ok(Verdict::stopped_by(problems)),
         };
 
         let problems = gates::check(&scenario, &played, stored.as_ref(), &self.sizes);
@@ -177,14 +187,14 @@ impl PromptTest {
             Some(_) => SnapshotStatus::Differs,
             None => SnapshotStatus::Missing,
         };
-        Ok(Verdict { problems, snapshot, changes })
+        Ok(Verdict { problems, snapshot, changes, is_load_failure: false })
     }
 
-    fn write(&self, snapshot: &Snapshot) -> Result<SnapshotStatus, Problem> {
+    fn write(&self, snapshot: &Snapshot) -> Result<SnapshotStatus, Diagnostic> {
         let path = self.snapshot_path();
         match fs::write(&path, snapshot.to_string()) {
             Ok(()) => Ok(SnapshotStatus::Written),
-            Err(error) => Err(Problem::new(format!("cannot write {}: {error}", path.display()))),
+            Err(error) => Err(problem(format!("cannot write {}: {error}", path.display()))),
         }
     }
 }
@@ -202,48 +212,25 @@ impl Verdict {
         is_missing.then_some("It has no snapshot yet.")
     }
 
-    fn stopped_by(problems: Vec<Problem>) -> Self {
-        Self { problems, snapshot: SnapshotStatus::NotCompared, changes: Vec::new() }
-    }
-}
-
-impl Problem {
-    fn new(message: String) -> Self {
-        Self { line: None, message, fix: None }
+    fn stopped_by(problems: Vec<Diagnostic>) -> Self {
+        let snapshot = SnapshotStatus::NotCompared;
+        Self { problems, snapshot, changes: Vec::new(), is_load_failure: false }
     }
 
-    fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-
-    /// Attributes this problem to step `number`, which starts on `line`.
-    fn in_step(self, number: usize, line: usize) -> Self {
-        Self { line: Some(line), message: format!("step {number}: {}", self.message), ..self }
-    }
-
-    /// A problem for each unpinned request that has not been reported yet.
-    fn of_unpinned(surroundings: &Surroundings) -> Vec<Self> {
-        let problem = |(method, url): (String, String)| {
-            let message = format!("{method} {url} is not pinned, and was not sent");
-            let method = if method == "GET" { "".into() } else { format!("method = {method:?}, ") };
-            let fix = format!(
-                "add `fetch = [{{ {method}url = {url:?}, body = \"…\" }}]`, or set `live = true`"
-            );
-            Self::new(message).fix(fix)
+    /// The verdict when making the agent failed. An `unpinned` request may be the cause of `error`.
+    fn without_agent(unpinned: Vec<Diagnostic>, error: &BoxError) -> Self {
+        let is_load_failure = unpinned.is_empty() && load_error(error).is_some();
+        let problems = match load_error(error) {
+            Some(LoadError::Invalid(problems)) => problems.clone(),
+            _ => vec![problem(describe_error(&**error))],
         };
-        surroundings.take_unpinned().into_iter().map(problem).collect()
+        Self { is_load_failure, ..Self::stopped_by([unpinned, problems].concat()) }
     }
 }
 
-impl From<Problem> for Vec<Problem> {
-    fn from(problem: Problem) -> Self {
-        vec![problem]
-    }
-}
-
-fn parse(text: &str) -> Result<Scenario, Problem> {
+fn parse(text: &str) -> Result<Scenario, Diagnostic> {
     toml::from_str(text).map_err(|error| {
-        let mut problem = Problem::new(error.message().into());
+        let mut problem = problem(error.message());
         if let Some(span) = error.span() {
             problem.line = files::lines_of(text, [span.start]).next();
             // Debug quoting shows an invisible character as its code point.
@@ -257,16 +244,16 @@ fn parse(text: &str) -> Result<Scenario, Problem> {
     })
 }
 
-fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, Problem> {
+fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, Diagnostic> {
     if scenario.steps.is_empty() {
-        let problem = Problem::new("the scenario has no step".into());
+        let problem = problem("the scenario has no step");
         return Err(problem.fix("add a line `[[step]]`, and under it `send = \"Hello\"`"));
     }
     let lines = files::lines_of(text, scenario.steps.iter().map(|step| step.span().start));
     let mut steps = Vec::new();
     for (step, line) in scenario.steps.iter().zip(lines) {
         let (number, step) = (steps.len() + 1, step.get_ref());
-        let action = step.action().map_err(|why| Problem::new(why.into()).in_step(number, line))?;
+        let action = step.action().map_err(|why| in_step(problem(why), number, line))?;
         steps.push(PlannedStep { number, line, action, step });
     }
     Ok(steps)

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_loader::Diagnostic;
 use eve_instr_model::{Agent, ModelProfile, SessionId, describe_error};
 use eve_instr_runtime::{
     CallReport, Delivery, Error, Model, PastCall, Reply, Runtime, Session, Tenant,
@@ -16,7 +17,8 @@ use eve_instr_store::MemoryStore;
 use parking_lot::Mutex;
 
 use super::{
-    Problem, Surroundings,
+    Surroundings,
+    problems::{in_step, problem, unpinned},
     scenario::{Scenario, Step, StepAction},
     script::{TurnFailure, TurnScript},
 };
@@ -30,7 +32,7 @@ const SECONDS_A_STEP: i64 = 60;
 #[derive(Clone, Copy)]
 pub(super) struct PlannedStep<'a> {
     pub(super) number: usize,
-    pub(super) line: usize,
+    pub(super) line: u32,
     pub(super) action: StepAction<'a>,
     pub(super) step: &'a Step,
 }
@@ -73,7 +75,7 @@ impl<'a> ScenarioPlayer<'a> {
     pub(super) async fn play(
         &self,
         steps: &[PlannedStep<'a>],
-    ) -> Result<Vec<PlayedStep<'a>>, Vec<Problem>> {
+    ) -> Result<Vec<PlayedStep<'a>>, Vec<Diagnostic>> {
         for plan in steps {
             let is_known =
                 |name: &&String| self.agent.memory().iter().any(|slot| slot.name == **name);
@@ -161,28 +163,28 @@ impl<'a> ScenarioPlayer<'a> {
         &self,
         plan: PlannedStep,
         outcome: Result<(), TurnFailure>,
-    ) -> Result<(), Vec<Problem>> {
-        let mut problems = Problem::of_unpinned(self.surroundings);
+    ) -> Result<(), Vec<Diagnostic>> {
+        let mut problems = unpinned(self.surroundings);
         match outcome {
             Err(TurnFailure::OffScript(problem)) => problems.push(problem),
             Err(TurnFailure::Failed(error)) if !plan.step.fails => {
-                problems.push(Problem::new(describe_error(&error)));
+                problems.push(problem(describe_error(&error)));
             }
             Ok(()) if plan.step.fails => {
-                problems.push(Problem::new("it has `fails = true`, and did not fail".into()));
+                problems.push(problem("it has `fails = true`, and did not fail"));
             }
             Ok(()) | Err(TurnFailure::Failed(_)) => {}
         }
         if problems.is_empty() {
             return Ok(());
         }
-        Err(problems.into_iter().map(|it| it.in_step(plan.number, plan.line)).collect())
+        Err(problems.into_iter().map(|it| in_step(it, plan.number, plan.line)).collect())
     }
 }
 
 impl PlannedStep<'_> {
-    pub(super) fn problem(&self, message: String) -> Problem {
-        Problem::new(message).in_step(self.number, self.line)
+    pub(super) fn problem(&self, message: String) -> Diagnostic {
+        in_step(problem(message), self.number, self.line)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use eve_instr_loader::Diagnostic;
 use eve_instr_model::{Caller, Part, ToolCall};
 use eve_instr_runtime::{
     Answer, Delivery, Error, FailureKind, ModelError, ModelStep, Outcome, Prompt, Reply, Session,
@@ -9,7 +10,8 @@ use eve_instr_runtime::{
 };
 
 use super::{
-    Problem, Surroundings,
+    Surroundings,
+    problems::problem,
     scenario::{self, ScenarioCaller, ScriptedReply},
 };
 
@@ -17,11 +19,11 @@ use super::{
 pub(super) enum TurnFailure {
     Failed(Error),
     /// The turn needed something that the script lacks, or did not do something that the script expects.
-    OffScript(Problem),
+    OffScript(Diagnostic),
 }
 
 fn off_script(message: impl Into<String>, fix: &str) -> TurnFailure {
-    TurnFailure::OffScript(Problem::new(message.into()).fix(fix))
+    TurnFailure::OffScript(problem(message).fix(fix))
 }
 
 impl From<Error> for TurnFailure {

@@ -56,9 +56,10 @@ fn pay(runs: &Arc<AtomicUsize>) -> FnTool<Value> {
 }
 
 #[track_caller]
-fn assert_problem(verdict: &Verdict, line: usize, text: &str) {
+fn assert_problem(verdict: &Verdict, line: u32, text: &str) {
     let [problem] = &verdict.problems[..] else { panic!("{verdict:#?}") };
     assert!(problem.message.contains(text) && problem.line == Some(line), "{problem:#?}");
+    assert!(problem.file.ends_with("a.toml"), "{problem:#?}");
     assert!(!verdict.passed() && verdict.snapshot != SnapshotStatus::Written);
     assert!(!verdict.to_string().contains("no snapshot yet"), "{verdict}");
 }
