@@ -57,6 +57,18 @@ async fn a_module_calls_rust() {
     }
 }
 
+#[test]
+fn an_export_that_it_lacks_decides_nothing_at_load() {
+    for condition in ["isSandbox()", "isSandbox.now"] {
+        let source = format!(
+            "import {{ isSandbox }} from 'db'; export default {{ content: {condition} ? 'A.' : 'B.' }}"
+        );
+        let project = Project::new(&[("instructions.ts", &source)]);
+        let refusal = "error: instructions.ts:1: `isSandbox` of the stand-in for db is not available in eve-instr";
+        assert_eq!(outline(project.loader().stand_in("db", database()).load()), [refusal]);
+    }
+}
+
 #[tokio::test]
 async fn a_package_need_not_be_installed() {
     for expression in ["db.count()", "(await import(['@shop', 'db'].join('/'))).db.count()"] {

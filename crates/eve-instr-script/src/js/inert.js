@@ -1,4 +1,4 @@
-// Stubs for the exports that eve's modules and stand-ins lack. Unlike a stub for a Node API, one may be called
+// Stubs for the exports that eve's modules lack. Unlike a stub for a Node API or a stand-in, one may be called
 // while a module loads, so that the module's other exports can be used. The call returns another stub. Using a
 // stub after loading throws an error that names the missing feature.
 

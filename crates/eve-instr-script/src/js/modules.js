@@ -20,16 +20,40 @@ const loaded = new Map();
 const missingFromNode = Reflect.get(globalThis, Symbol.for("eve-instr.missing"));
 
 /**
+ * A stub that throws when it is used, even while a module loads.
+ * @param {string} what
+ */
+function absent(what) {
+  const refuse = () => {
+    throw refusal(what);
+  };
+  /** @type {(target: Function, name: string | symbol) => unknown} */
+  const get = (_, name) => (name === "then" || name === "__esModule" ? undefined : refuse());
+  // The proxy's target must be a function for `new` to reach the trap.
+  return new Proxy(function () {}, { apply: refuse, construct: refuse, get });
+}
+
+/**
+ * The stub for the export `key` that the module `name` lacks.
+ * @param {string} name
+ * @param {string} key
+ */
+function stubFor(name, key) {
+  if (missingFromNode && (name === "undici" || name.startsWith("node:"))) return missingFromNode(`${name}.${key}`);
+  const stub = name === "eve" || name.startsWith("eve/") ? inert : absent;
+  return stub(`\`${key}\` of ${name}`);
+}
+
+/**
  * @param {string} name
  * @param {Fields} exports
  */
 function withTheRestAbsent(name, exports) {
-  const missing = name === "undici" || name.startsWith("node:") ? missingFromNode : undefined;
   return new Proxy(exports, {
     get: (_, key) =>
       typeof key === "symbol" || key in exports || key === "then" || key === "__esModule"
         ? Reflect.get(exports, key)
-        : (missing?.(`${name}.${key}`) ?? inert(`\`${key}\` of ${name}`)),
+        : stubFor(name, key),
   });
 }
 
