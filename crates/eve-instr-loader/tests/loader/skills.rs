@@ -155,6 +155,26 @@ async fn a_dynamic_skill_with_a_bad_name_fails_the_turn() {
     assert!(failure.starts_with("skills/a.ts failed: `a b` cannot name a skill"), "{failure}");
 }
 
+#[tokio::test]
+async fn a_handler_that_gave_a_bad_skill_runs_again() {
+    let cases = [
+        ("{ ...skill, files: { '../a.md': '' } }", "gives a skill a file at \"../a.md\""),
+        ("{ 'a b': skill }", "`a b` cannot name a skill"),
+        ("{ ...skill, content: 'x'.repeat((8 << 20) + 1) }", "over the limit"),
+    ];
+    for (bad, expected) in cases {
+        let handler =
+            format!("{{ events: {{ 'session.started': () => runs++ ? skill : {bad} }} }}");
+        let prelude = "let runs = 0; const skill = { description: 'A.', content: 'Body.' };";
+        let source = format!("{prelude} {}", dynamic(&handler));
+        let project = Project::new(&[ROOT, ("skills/a.ts", &source)]);
+        let chat = Chat::new(&project.loader());
+        let failure = chat.system("s", "Hi.").await;
+        assert!(failure.contains(expected), "{failure}");
+        assert_eq!(load(&chat, "a", None).await, "Body.", "{bad}");
+    }
+}
+
 #[test]
 fn a_folder_must_be_one_skill_of_bounded_size() {
     let project = Project::new(&[ROOT, ("skills/a/notes.md", "")]);

@@ -30,7 +30,7 @@ use crate::{
         Engine, Failure, InstanceRunner, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
-            DescribeTool, Description, HasApproval, Request, StaticOrDynamic, check_skill_paths,
+            DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
         },
     },
     engines::{EngineOptions, find_engine},
@@ -97,8 +97,7 @@ impl Evaluator {
     /// Evaluates the skill called `name`.
     pub fn skill(&mut self, path: &Path, name: &str) -> DefinitionResult<SkillBody> {
         Ok(match self.describe(DescribeSkill { name: name.into() }, path)? {
-            (module, StaticOrDynamic::Static(skill)) => {
-                check_skill_paths(&skill).map_err(|it| [it.locate(&module, &self.traced())])?;
+            (_, StaticOrDynamic::Static(skill)) => {
                 self.freeze_text(path);
                 SkillBody::Static(skill)
             }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
+    BoxError, Context, Digest, JsonText, SessionId, Skill, escape_for_terminal, host::Evaluation,
     memo::MemoError, memory::MemoryScope, transcript_of,
 };
 use eve_instr_node_apis::{ConsoleSink, OutsideRead};
@@ -154,6 +154,11 @@ impl EngineHost {
             SyncCall::SkillFile { job, name, path } => {
                 skill_file(&self.context(job)?, &name, &path)
             }
+            SyncCall::MisplacedFile { paths } => to_json(paths.iter().find(|it| is_misplaced(it))),
+            SyncCall::SkillNameError { names } => {
+                let error = names.iter().find_map(|name| Skill::new(name, "", "").validate().err());
+                to_json(error.map(|it| it.to_string()))
+            }
             SyncCall::Released { offers } => to_json(released(offers)),
             SyncCall::StandInNames { module } => {
                 to_json(config.stand_ins.get(&module).map(StandIn::names).unwrap_or_default())
@@ -295,6 +300,17 @@ impl EngineHost {
             Ok(Evaluation::of(context).memos.save(*key, JsonText::parse(result)?)?)
         })
     }
+}
+
+/// Whether `path` lies outside a module's skill, or names its body.
+///
+/// Not in `Skill::validate`: skills from Rust programs and from folders may have any path, which is
+/// only a key.
+fn is_misplaced(path: &str) -> bool {
+    path.split('/').any(|part| matches!(part, "" | "." | ".."))
+        || path.contains('\\')
+        || matches!(path.as_bytes(), [drive, b':', ..] if drive.is_ascii_alphabetic())
+        || Skill::supporting_path(path).is_none()
 }
 
 fn nearest<'n>(name: &str, names: &'n [String]) -> Option<&'n String> {

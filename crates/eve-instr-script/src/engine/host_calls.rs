@@ -23,6 +23,10 @@ pub(crate) enum SyncCall {
     WriteState { job: u32, name: String, json: String },
     /// The text at `path` in the skill `name`.
     SkillFile { job: u32, name: String, path: String },
+    /// Returns the first of `paths` at which a module's skill may not have a file, or null.
+    MisplacedFile { paths: Vec<String> },
+    /// Returns why one of `names` cannot name a skill, or null.
+    SkillNameError { names: Vec<String> },
     /// Returns the ids in `offers` whose tools will never be called again.
     Released { offers: Vec<u64> },
     /// The names that the stand-in for `module` exports.

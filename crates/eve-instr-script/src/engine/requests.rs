@@ -9,7 +9,6 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::Failure;
 use crate::definitions::{MemoryParts, ToolBody, UsageLimits};
 
 /// A message to a definition.
@@ -173,23 +172,6 @@ impl DescribedTool {
             format_1_version: None,
         }
     }
-}
-
-/// Checks that the files of a module's skill lie inside it, and that none is its body.
-///
-/// Not in `Skill::validate`: skills from Rust programs and from folders may have any path, which is
-/// only a key.
-pub(crate) fn check_skill_paths(skill: &Skill) -> Result<(), Failure> {
-    let is_misplaced = |path: &&String| {
-        path.split('/').any(|part| matches!(part, "" | "." | ".."))
-            || path.contains('\\')
-            || matches!(path.as_bytes(), [drive, b':', ..] if drive.is_ascii_alphabetic())
-            || Skill::supporting_path(path).is_none()
-    };
-    let Some(path) = skill.files.keys().find(is_misplaced) else { return Ok(()) };
-    let mut failure = Failure::new(format!("gives a skill a file at {path:?}"));
-    failure.fix = Some("use a path inside the skill, such as `references/notes.md`".into());
-    Err(failure)
 }
 
 /// Dynamic tools, each with its name.

@@ -38,6 +38,8 @@ type SyncCall =
   | { kind: "ReadState"; job: number; name: string }
   | { kind: "WriteState"; job: number; name: string; json: string }
   | { kind: "SkillFile"; job: number; name: string; path: string }
+  | { kind: "MisplacedFile"; paths: string[] }
+  | { kind: "SkillNameError"; names: string[] }
   | { kind: "Released"; offers: number[] }
   | { kind: "Pins" | "PinnedTime" | "RefusalCode" | "Rules" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }

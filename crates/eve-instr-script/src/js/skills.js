@@ -2,10 +2,19 @@
 
 import { evaluate, handlerArguments } from "./context.js";
 import { EVENTS, Mistake, fieldsOf, kindOf, notAsBuilt, textOf, usesMarkdown } from "./definitions.js";
+import { ask } from "./host.js";
 import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
 const FIELDS = ["description", "content", "files", "license", "metadata", "deferred"];
+
+/** @param {string[]} paths */
+function checkPaths(paths) {
+  const misplaced = paths.length > 0 ? ask({ kind: "MisplacedFile", paths }) : null;
+  if (misplaced === null) return;
+  const fix = "use a path inside the skill, such as `references/notes.md`";
+  throw new Mistake(`gives a skill a file at ${JSON.stringify(misplaced)}`, fix);
+}
 
 /**
  * Validates a skill's supporting file. Returns `[path, text]`, with null as the text if it is not UTF-8.
@@ -36,6 +45,7 @@ export function skillOf(name, value, fromHandler) {
   }
   const fields = fieldsOf(value, "a skill", FORM, FIELDS);
   const files = fieldsOf(fields.files ?? {}, "a skill's files", '{ "notes.md": "…" }');
+  checkPaths(Object.keys(files));
   return {
     name,
     description: textOf(fields, "description"),
@@ -80,7 +90,11 @@ async function handleOnce(type, handle, job, name) {
       keys.push(scoped);
       return result;
     };
-    return { skills: skillsOf(name, await handle(event, context), true), keys };
+    const skills = skillsOf(name, await handle(event, context), true);
+    // The runtime checks names only after this result is saved. A body over its limit is too large for a memo.
+    const error = ask({ kind: "SkillNameError", names: skills.map((skill) => skill.name.toWellFormed()) });
+    if (error !== null) throw new Mistake(error);
+    return { skills, keys };
   });
   // If the handler was skipped, claim its memos anyway, so that their results are kept for the next turn.
   if (!hasRun) for (const key of saved.keys) keep(job, key);

@@ -25,10 +25,7 @@ use crate::{
     diagnostic::Diagnostic,
     engine::{
         InstanceConfig, Pool, PoolGate,
-        requests::{
-            CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools,
-            check_skill_paths,
-        },
+        requests::{CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools},
     },
     engines::{EngineOptions, find_engine},
     in_process::InMemoryBackend,
@@ -148,9 +145,7 @@ impl Program {
     pub fn skills(&self, module: &str, name: &str) -> impl ResolverFn<Vec<Skill>> + use<> {
         let (script, name) = (self.script(module, None), name.to_owned());
         async move |context: Context| {
-            let skills = script.ask(&ResolveSkills { name }, context).await?;
-            skills.iter().try_for_each(check_skill_paths).map_err(|it| script.locate(it))?;
-            Ok::<_, BoxError>(skills)
+            Ok::<_, BoxError>(script.ask(&ResolveSkills { name }, context).await?)
         }
     }
 
