@@ -215,6 +215,21 @@ fn a_build_watches_dates_and_random_numbers_without_changing_them() {
 }
 
 #[test]
+fn a_repeated_read_is_reported_once_for_each_definition() {
+    let source =
+        "const native = globalThis.__eveInstr ?? globalThis[Symbol.for('eve-instr.native')];
+        const { ask } = native;
+        let calls = 0;
+        native.ask = (json) => (calls++, ask(json));
+        for (let n = 0; n < 100; n++) globalThis.last = [new Date(n), Date.now(), Math.random()];
+        native.ask = ask;
+        export default { content: `${calls}` }";
+    let project = Project::new(&[("instructions/a.ts", source), ("instructions/b.ts", source)]);
+    let expected = ["instructions/a.ts System: 3", "instructions/b.ts System: 3"];
+    assert_eq!(project.outline()[..2], expected);
+}
+
+#[test]
 fn a_frozen_value_is_pointed_out_when_its_module_ran_for_an_earlier_definition() {
     let project = Project::new(&[
         ("lib/now.ts", "export default { content: typeof Date.now() }"),

@@ -4,7 +4,7 @@ import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
 import { learnChannels } from "./eve.js";
-import { refusalCode } from "./host.js";
+import { forgetReads, refusalCode } from "./host.js";
 import { whileLoading } from "./inert.js";
 import "./modules.js";
 
@@ -123,6 +123,8 @@ function failureOf(thrown, depth = 0) {
  */
 export async function run(id, module, json, fact) {
   let loaded = false;
+  // A build notes the reads of each definition afresh.
+  if (fact === undefined) forgetReads();
   try {
     if (!loading.has(module)) loading.set(module, whileLoading(() => load(module)));
     const definition = definitions.get(module) ?? (await loading.get(module));

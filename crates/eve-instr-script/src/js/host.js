@@ -31,8 +31,33 @@ export function refusal(what, advice = "") {
   return Object.assign(error, { code: refusalCode() });
 }
 
+/**
+ * The reads that Rust already knows of, for the current definition and the module that is loading.
+ * @type {Set<string>}
+ */
+const reported = new Set();
+
+export const forgetReads = () => reported.clear();
+
+/**
+ * Reports to a build a read that is about to happen. Repeats are skipped, since on Node each call is a round trip.
+ * @param {OutsideRead} read
+ */
+export function observe(read) {
+  const key = JSON.stringify(read);
+  if (reported.has(key)) return;
+  reported.add(key);
+  ask({ kind: "Observe", read });
+}
+
+/**
+ * @param {string} module
+ * @param {boolean} finished
+ */
+export function reportLoading(module, finished) {
+  forgetReads();
+  ask({ kind: "Loading", module, finished });
+}
+
 // Modules that build/traced.rs has instrumented call this when they start and finish loading.
-Object.defineProperty(globalThis, "__reportLoading", {
-  /** @type {(module: string, finished: boolean) => void} */
-  value: (module, finished) => ask({ kind: "Loading", module, finished }),
-});
+Object.defineProperty(globalThis, "__reportLoading", { value: reportLoading });

@@ -3,7 +3,7 @@
 
 import { currentJob } from "./current.js";
 import { provided } from "./eve.js";
-import { ask, refusal, wait } from "./host.js";
+import { ask, refusal, reportLoading, wait } from "./host.js";
 import { inert } from "./inert.js";
 
 const { native } = import.meta;
@@ -91,7 +91,7 @@ function open(id) {
   const module = { format, exports: isScript ? {} : value, id: filename, filename, require };
   loaded.set(id, module);
   if (!isScript) return module;
-  ask({ kind: "Loading", module: id, finished: false });
+  reportLoading(id, false);
   try {
     const script = /** @type {Function} */ (value);
     script.call(module.exports, module.exports, require, module, filename, dirname);
@@ -99,7 +99,7 @@ function open(id) {
     loaded.delete(id);
     throw error;
   } finally {
-    ask({ kind: "Loading", module: id, finished: true });
+    reportLoading(id, true);
   }
   return module;
 }

@@ -1,10 +1,7 @@
 // During a build, reports reads of the language's own clock and random numbers. Each engine reports the reads
 // of its other APIs.
 
-import { ask } from "./host.js";
-
-/** @param {OutsideRead} read */
-const observe = (read) => ask({ kind: "Observe", read });
+import { observe } from "./host.js";
 
 const { now } = Date;
 const { random } = Math;
