@@ -31,6 +31,7 @@ pub(crate) use contract::{Engine, Instance};
 pub(crate) use facts::{SessionFact, SessionFacts};
 pub(crate) use failure::Failure;
 pub(crate) use host::{EngineHost, Job};
+pub(crate) use host_calls::SyncCall;
 pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, Pins};

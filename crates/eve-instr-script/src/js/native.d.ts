@@ -29,7 +29,7 @@ type Operations = {
   [Kind in keyof Requests]?: (definition: unknown, job: Job, request: Requests[Kind]) => unknown;
 };
 
-type OutsideRead = "Clock" | "Random" | { Variable: string };
+type OutsideRead = "Clock" | "Random" | "Network" | "Unseen" | "VariableNames" | Record<string, string>;
 
 type SyncCall =
   | { kind: "ClaimMemo"; job: number; key: string }

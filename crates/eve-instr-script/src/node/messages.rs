@@ -1,11 +1,13 @@
 //! The messages between Rust and Node: one JSON value on each line. `js/channel.mjs` declares the
 //! other side.
 
-use eve_instr_node_apis::OutsideRead;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use crate::{engine::SessionFact, module::ModuleId};
+use crate::{
+    engine::{SessionFact, SyncCall},
+    module::ModuleId,
+};
 
 /// A message from Rust to Node.
 #[derive(Serialize)]
@@ -24,8 +26,8 @@ pub(super) enum Command<'a> {
 pub(super) enum BlockingCall {
     /// Returns the instance's configuration.
     InstanceConfig {},
-    /// A `SyncCall`.
-    Ask(Box<RawValue>),
+    /// A call that both engines have.
+    Ask(SyncCall),
     /// Returns one field of a running job's session data.
     SessionFact { job: u32, name: SessionFact },
     /// Returns the URL that an import resolves to, or null to let Node resolve it.
@@ -39,8 +41,6 @@ pub(super) enum BlockingCall {
     Open(ModuleId),
     /// The id of the module at a path or a URL.
     ModuleAt(String),
-    /// Reports to a build a read that is about to happen.
-    Observe(OutsideRead),
 }
 
 /// A message from Node that needs no reply. Payloads from an agent's code are parsed later, so a

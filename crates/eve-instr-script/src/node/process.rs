@@ -26,7 +26,8 @@ use super::{
 };
 use crate::{
     engine::{
-        EngineHost, Failure, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on,
+        EngineHost, Failure, Instance, InstanceConfig, Job, SessionFact, SessionFacts, SyncCall,
+        block_on,
     },
     module::is_installed,
 };
@@ -197,9 +198,13 @@ impl Process {
     fn answer(&self, question: &str) -> Result<String, BoxError> {
         let (config, linker) = (&self.linker.links.config, &self.linker);
         let answer = match serde_json::from_str(question)? {
-            BlockingCall::Ask(query) => {
-                return self.host.answer(serde_json::from_str(query.get())?);
+            // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
+            BlockingCall::Ask(SyncCall::Observe {
+                read: OutsideRead::Input(BuildInput::Content(file)),
+            }) if is_installed(&file.to_string_lossy()) => {
+                json!(linker.note_package_file(&file))
             }
+            BlockingCall::Ask(call) => return self.host.answer(call),
             BlockingCall::SessionFact { job, name } => {
                 let facts = self.host.facts(job);
                 return facts.ok_or("`ctx` was read after its call had ended")?.encode(name);
@@ -219,13 +224,6 @@ impl Process {
             }
             BlockingCall::Open(id) => linker.open(&id)?,
             BlockingCall::ModuleAt(location) => json!(linker.links.module_at(&location)),
-            // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
-            BlockingCall::Observe(OutsideRead::Input(BuildInput::Content(file)))
-                if is_installed(&file.to_string_lossy()) =>
-            {
-                json!(linker.note_package_file(&file))
-            }
-            BlockingCall::Observe(read) => json!(config.observe(read)),
         };
         Ok(answer.to_string())
     }

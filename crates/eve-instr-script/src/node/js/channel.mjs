@@ -6,7 +6,7 @@ import fs from "node:fs";
  * @typedef {{ InstanceConfig: {} } | { SessionFact: { job: number, name: string } }
  *   | { Resolve: { parent: string, specifier: string } } | { Load: { url: string, names?: string[] } }
  *   | { Target: { importer: string, specifier: string, as_import: boolean } }
- *   | { Open: string } | { ModuleAt: string } | { Observe: string | Record<string, string> }} BlockingCall
+ *   | { Open: string } | { ModuleAt: string }} BlockingCall
  */
 
 const SOCKET = 4;

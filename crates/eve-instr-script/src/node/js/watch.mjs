@@ -6,21 +6,26 @@ import Module from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { ask } from "./channel.mjs";
 import { before, beforeNetwork, beforeProgram } from "./outside.mjs";
 
-/** @type {Set<string>} */
+/** @type {(read: OutsideRead) => void} */
+let observe;
+
+/**
+ * The files and settings that were reported. Node reads these as it loads modules, so once in a build is enough.
+ * @type {Set<string>}
+ */
 const told = new Set();
 
 /** @type {(kind: string, subject: string) => void} */
 function tellOnce(kind, subject) {
   if (told.has(kind + subject)) return;
   told.add(kind + subject);
-  ask({ Observe: { [kind]: subject.toWellFormed() } });
+  observe({ [kind]: subject.toWellFormed() });
 }
 
-/** @param {string} kind */
-const teller = (kind) => () => void ask({ Observe: kind });
+/** @param {OutsideRead} read */
+const teller = (read) => () => observe(read);
 const unseen = teller("Unseen");
 
 /** @type {(...kinds: string[]) => (values: any[], name: string) => void} */
@@ -58,7 +63,7 @@ function watchVariables() {
   function read(name) {
     if (typeof name !== "string") return;
     if (NODE_SETTINGS.test(name)) tellOnce("NodeSetting", name);
-    else ask({ Observe: { Variable: name.toWellFormed() } });
+    else observe({ Variable: name.toWellFormed() });
   }
   /**
    * `Object.keys` asks for the descriptor of each name that it lists, which is no read of the value.
@@ -70,7 +75,7 @@ function watchVariables() {
     has: (variables, name) => (read(name), name in variables),
     set: (variables, name, value) => Reflect.set(variables, name, value),
     ownKeys(variables) {
-      ask({ Observe: "VariableNames" });
+      observe("VariableNames");
       listed = new Set(Reflect.ownKeys(variables));
       return [...listed];
     },
@@ -82,6 +87,7 @@ function watchVariables() {
 }
 
 export async function watch() {
+  ({ observe } = await import(String("eve-instr:host.js")));
   await import(String("eve-instr:watch.js"));
   watchFiles();
   watchVariables();
