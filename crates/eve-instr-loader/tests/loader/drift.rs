@@ -135,6 +135,15 @@ async fn a_tool_that_fails_to_load_can_be_denied_and_cannot_be_approved() {
 }
 
 #[tokio::test]
+async fn a_skill_handler_that_the_build_did_not_see_applies() {
+    let handlers = "defineDynamic({ events: { 'session.started': () => null,
+        'turn.started': live ? () => ({ description: 'S.', content: 'Body.' }) : undefined } })";
+    let (_project, chat, warnings) = deploy("skills/s.ts", handlers, 2);
+    assert_eq!(chat.call("s", "eve__skill", r#"{"name":"s"}"#).await, "Body.");
+    assert!(warnings.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
 async fn any_other_definition_that_differs_warns_once() {
     let handlers = "defineDynamic({ events: {
         'session.started': () => null, 'turn.started': live ? () => null : undefined } })";

@@ -41,8 +41,8 @@ pub struct Program {
     config: Arc<InstanceConfig>,
     pool: Arc<Pool>,
     in_process: InMemoryBackend,
-    /// Whether to warn if a dynamic definition, a memory slot or `agent.ts` differs from the build's record.
-    /// This costs one engine request for each definition. Static tools are always compared.
+    /// Whether to warn if a dynamic instruction, a dynamic tool, a memory slot or `agent.ts` differs from the
+    /// build's record. This costs one engine request for each definition. Static tools are always compared.
     pub checks_drift: bool,
 }
 
@@ -143,6 +143,7 @@ impl Program {
 
     /// The dynamic skills in `module`. If the module returns a single skill, its name is `name`.
     pub fn skills(&self, module: &str, name: &str) -> impl ResolverFn<Vec<Skill>> + use<> {
+        // Skills cannot drift: the build records none of their handlers, so the ones here apply.
         let (script, name) = (self.script(module, None), name.to_owned());
         async move |context: Context| {
             Ok::<_, BoxError>(script.ask(&ResolveSkills { name }, context).await?)
