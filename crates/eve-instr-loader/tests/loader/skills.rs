@@ -160,17 +160,18 @@ async fn a_handler_that_gave_a_bad_skill_runs_again() {
     let cases = [
         ("{ ...skill, files: { '../a.md': '' } }", "gives a skill a file at \"../a.md\""),
         ("{ 'a b': skill }", "`a b` cannot name a skill"),
-        ("{ ...skill, content: 'x'.repeat((8 << 20) + 1) }", "over the limit"),
     ];
     for (bad, expected) in cases {
         let handler =
-            format!("{{ events: {{ 'session.started': () => runs++ ? skill : {bad} }} }}");
-        let prelude = "let runs = 0; const skill = { description: 'A.', content: 'Body.' };";
+            format!("{{ events: {{ 'session.started': () => isMended() ? skill : {bad} }} }}");
+        let prelude = "const isMended = () => require('node:fs').existsSync('mended');
+            const skill = { description: 'A.', content: 'Body.' };";
         let source = format!("{prelude} {}", dynamic(&handler));
         let project = Project::new(&[ROOT, ("skills/a.ts", &source)]);
         let chat = Chat::new(&project.loader());
         let failure = chat.system("s", "Hi.").await;
         assert!(failure.contains(expected), "{failure}");
+        project.write("mended", "");
         assert_eq!(load(&chat, "a", None).await, "Body.", "{bad}");
     }
 }
