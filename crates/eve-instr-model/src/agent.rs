@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, ApprovalPolicy, Digest, Dynamic, EveRules, Instruction, JsonText, ModelSelection,
-    Resolver, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
+    AgentBuilder, Approval, ApprovalPolicy, BoxError, Context, Digest, Dynamic, EveRules,
+    Instruction, JsonText, ModelSelection, Resolver, Skill, Source, Tool, ToolCall, ToolSpec,
+    Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -92,7 +94,8 @@ impl Agent {
         &self.parts.approval_policies
     }
 
-    /// Whether the agent has a policy for the calls of every tool, so that any call may park.
+    /// Whether the agent has a policy for the calls of every tool, so that any call may park. A policy that is
+    /// not [set](ApprovalPolicy::is_set) counts too, since it may ask where the agent runs.
     pub fn gates_all_tools(&self) -> bool {
         !self.approval_policies().is_empty()
     }
@@ -230,6 +233,21 @@ impl AgentTool {
             Self::Local(tool) => tool.spec(),
             Self::External(spec) => spec,
         }
+    }
+}
+
+/// The tool's own policy. An external tool has none.
+#[async_trait]
+impl ApprovalPolicy for AgentTool {
+    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
+        match self {
+            Self::Local(tool) => tool.approval(call, ctx).await,
+            Self::External(_) => Ok(Approval::NotNeeded),
+        }
+    }
+
+    fn is_set(&self) -> bool {
+        matches!(self, Self::Local(tool) if tool.has_approval())
     }
 }
 

@@ -175,6 +175,7 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    // Released programs override `approval`, so a tool does not hold an `ApprovalPolicy`. `AgentTool` is one.
     /// Whether [`approval`](Self::approval) can ever ask. Only reports read this, to tell which tools can
     /// have parked calls.
     fn has_approval(&self) -> bool {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, ToolSpec,
+    Agent, AgentTool, ApprovalPolicy, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill,
+    ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,7 +65,7 @@ impl Diff {
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
-            let gated = agent.tools().iter().filter(|tool| has_approval(tool)).map(AgentTool::spec);
+            let gated = agent.tools().iter().filter(|tool| tool.is_set()).map(AgentTool::spec);
             let kept = gated.filter(|spec| tool_named(other, &spec.name).is_some());
             let is_set = agent.approval_policies().iter().any(|policy| policy.is_set());
             let names = kept.map(|spec| &*spec.name).chain(is_set.then_some("every tool"));
@@ -107,13 +108,9 @@ fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {
     agent.tools().iter().find(|tool| tool.spec().name == name)
 }
 
-pub(super) fn has_approval(tool: &AgentTool) -> bool {
-    matches!(tool, AgentTool::Local(tool) if tool.has_approval())
-}
-
 /// Whether a call of `tool` may have to wait for approval.
 pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
-    agent.gates_all_tools() || has_approval(tool)
+    agent.gates_all_tools() || tool.is_set()
 }
 
 /// The texts of the deferred tools among `specs`, which prompts do not list.

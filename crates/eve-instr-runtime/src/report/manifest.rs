@@ -7,10 +7,7 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{
-    diff::has_approval,
-    placeholder::{constant, placeholder_tool},
-};
+use super::placeholder::{constant, placeholder_tool};
 use crate::Diff;
 
 /// All of an agent that is not code: its text, skills, tools and settings, and when its resolvers run.
@@ -87,7 +84,7 @@ impl AgentManifest {
         let tools = agent
             .tools()
             .iter()
-            .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: has_approval(tool) });
+            .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: tool.is_set() });
         let memory = agent.memory().iter().map(|slot| SavedSlot {
             name: slot.name.clone(),
             source: slot.source.clone(),

@@ -1,7 +1,8 @@
 //! Reviewing tool calls: approval policies, answers to parked calls, result paging and tool fault reports.
 
 use eve_instr_model::{
-    AgentTool, Approval, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
+    Agent, AgentTool, Approval, ApprovalPolicy, BoxError, Permission, ToolCall, describe_error,
+    journal::ToolProgress,
 };
 
 use super::{ResolverEvaluator, Turn, guard::CodeFailure};
@@ -77,33 +78,25 @@ impl Turn {
         call: &ToolCall,
     ) -> Result<Vec<Option<Approval>>, Error> {
         let context = || self.evaluator.tool_context(self.log.state(), call);
-        let mut answers = Vec::new();
-        if let AgentTool::Local(tool) = tool {
-            answers.push(self.ask_policy(call, tool.approval(call, context())).await?);
-        }
-        let policies = self.evaluator.deployment.agent.approval_policies();
-        if policies.is_empty() || is_denied(&answers) {
-            return Ok(answers);
-        }
-        let parsed = match tool {
-            AgentTool::Local(tool) => {
-                self.ask_policy(call, async { tool.parsed(call, context()).await }).await?
-            }
-            AgentTool::External(_) => Some(Ok(call.clone())),
-        };
-        match parsed {
-            Some(Ok(parsed)) => {
-                for policy in policies {
-                    let asking = async { policy.approval(&parsed, context()).await };
-                    answers.push(self.ask_policy(call, asking).await?);
-                    if is_denied(&answers) {
+        let (mut answers, mut parsed) = (Vec::new(), None);
+        for (index, policy) in policies(&self.evaluator.deployment.agent, tool).enumerate() {
+            // The policies after the tool's own receive the call as the tool parses it.
+            if let (1, AgentTool::Local(tool)) = (index, tool) {
+                match self.ask_policy(call, async { tool.parsed(call, context()).await }).await? {
+                    Some(Ok(call)) => parsed = Some(call),
+                    // Nobody is asked about a call that cannot run.
+                    failed => {
+                        answers.push(failed.and_then(Result::err).map(Approval::Denied));
                         break;
                     }
                 }
             }
-            // Nobody is asked about a call that cannot run.
-            Some(Err(why)) => answers.push(Some(Approval::Denied(why))),
-            None => answers.push(None),
+            let asking =
+                async { policy.approval(parsed.as_ref().unwrap_or(call), context()).await };
+            answers.push(self.ask_policy(call, asking).await?);
+            if matches!(answers.last(), Some(Some(Approval::Denied(_)))) {
+                break;
+            }
         }
         Ok(answers)
     }
@@ -182,6 +175,11 @@ impl Turn {
     }
 }
 
-fn is_denied(answers: &[Option<Approval>]) -> bool {
-    matches!(answers.last(), Some(Some(Approval::Denied(_))))
+/// The policies that a call of `tool` must pass: a local tool's own, and then the agent's.
+fn policies<'a>(
+    agent: &'a Agent,
+    tool: &'a AgentTool,
+) -> impl Iterator<Item = &'a dyn ApprovalPolicy> + Send {
+    let own = matches!(tool, AgentTool::Local(_)).then_some(tool as &dyn ApprovalPolicy);
+    own.into_iter().chain(agent.approval_policies().iter().map(|policy| &**policy))
 }

@@ -153,4 +153,15 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
         shown.contains(edit) && shown.contains("A parked call of pay would be refused."),
         "{shown}"
     );
+
+    // A policy that the build did not see is no change, but it may have parked a call in production.
+    let ungated = |version: &str| {
+        let spec = ToolSpec { version: version.into(), ..crate::support::spec("pay") };
+        Agent::builder().tool(FnTool::new(spec, async |_: (), _| Ok(())))
+    };
+    let new = ungated("2").build().unwrap();
+    let plain = Diff::between(&ungated("1").build().unwrap(), &new);
+    let unset = Diff::between(&ungated("1").approval(Unset).build().unwrap(), &new);
+    assert_eq!(plain.changes, unset.changes);
+    assert_eq!((plain.refused_tools, unset.refused_tools), (vec![], vec!["pay".to_owned()]));
 }
