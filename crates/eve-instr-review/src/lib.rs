@@ -5,7 +5,6 @@ mod build_diff;
 mod cost;
 #[cfg(feature = "typescript")]
 mod folder;
-mod message_changes;
 mod page;
 mod prompt_parts;
 mod prompt_tests;
@@ -20,7 +19,6 @@ pub use eve_instr_loader::Diagnostic;
 pub use eve_instr_runtime::{DiffLine, DiffMark, DiffSpan, text_diff};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
-pub use message_changes::MessageChanges;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
     PromptTest, SnapshotChange, SnapshotStatus, Surroundings, TestFolderError, Verdict, record,

@@ -52,9 +52,9 @@ pub use outcome::{
 };
 pub use recovery::RecoveredTurn;
 pub use report::{
-    AgentManifest, Change, ChangeKind, Diff, DiffLine, DiffMark, DiffSpan, Impact, PartKind,
-    Preview, PromptPart, ReplayCaveat, ReplayOptions, ReplayedCall, SessionGroup, SessionView,
-    text_diff,
+    AgentManifest, Change, ChangeKind, Diff, DiffLine, DiffMark, DiffSpan, Impact, MessageChanges,
+    PartKind, Preview, PromptPart, ReplayCaveat, ReplayOptions, ReplayedCall, SessionGroup,
+    SessionView, text_diff,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

@@ -11,9 +11,9 @@ use console::{
     style,
 };
 use eve_instr_model::{History, SessionId, common_start};
-use eve_instr_review::{MessageChanges, PricedTokens, Spending};
+use eve_instr_review::{PricedTokens, Spending};
 use eve_instr_runtime::{
-    BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
+    BreakCause, CacheBreak, CallReport, MessageChanges, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
 };
 use serde::Serialize;

@@ -80,7 +80,7 @@ impl<'a> PromptReport<'a> {
         });
         let messages =
             PartReport::of_messages(&prompt.messages, 0).enumerate().map(|(index, part)| {
-                let added = preview.map(|it| !(it.restored..it.first_added).contains(&index));
+                let added = preview.map(|it| it.added.binary_search(&index).is_ok());
                 PartReport { added, ..part }
             });
         Self {

@@ -8,8 +8,8 @@ use std::{ops::ControlFlow, path::Path};
 use eve_instr_loader::Inspection;
 use eve_instr_model::{Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
-    BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
-    SkillRequest, TranscriptEvent, providers::Prices,
+    BreakCause, CallReport, Change, Error, MessageChanges, PartKind, PastCall, Prompt, PromptPart,
+    Session, SkillRequest, TranscriptEvent, providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -17,8 +17,7 @@ use serde_json::{Value, json};
 
 use super::{render, shown_change};
 use crate::{
-    MessageChanges, PricedTokens, Spending,
-    message_changes::is_context,
+    PricedTokens, Spending,
     replies::{TranscriptCall, note_reply},
 };
 
@@ -151,7 +150,7 @@ impl PageBuilder<'_> {
             _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
         };
         let (history, shared) = (&prompt.messages, report.shared_messages);
-        let MessageChanges { added, removed } = MessageChanges::between(
+        let MessageChanges { added, removed, .. } = MessageChanges::between(
             &previous.prompt.messages,
             previous.reply.as_ref(),
             history,
@@ -163,7 +162,7 @@ impl PageBuilder<'_> {
         for (index, (message, part)) in (shared..).zip(messages) {
             let skill = SkillRequest::answered_at(history, index);
             let part = self.labelled(message, part, skill, &previous.denials);
-            let part = self.part(part, is_context(history, index));
+            let part = self.part(part, PromptPart::is_context(history, index));
             let message = (previous.messages.last().copied(), part);
             previous.messages.push(self.messages.insert_full(message).0);
         }

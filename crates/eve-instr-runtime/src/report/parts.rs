@@ -8,7 +8,7 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{SourceSize, ToolList};
+use crate::{SkillRequest, SourceSize, ToolList};
 
 /// One tool, system entry or message, as a person reads it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,6 +84,12 @@ impl PromptPart {
     pub fn of_messages(history: &History, first: usize) -> impl Iterator<Item = Self> {
         let messages = history.iter_from(first).zip(first..);
         messages.map(|(message, index)| Self::in_history(message, history, index))
+    }
+
+    /// Whether the agent put the message at `index` in history, as an instruction, a skill or a memory.
+    pub fn is_context(history: &History, index: usize) -> bool {
+        history.get(index).is_some_and(Message::is_context)
+            || SkillRequest::answered_at(history, index).is_some()
     }
 
     /// The source, with any notes in brackets.

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{History, ModelProfile, Origin, SystemPart, journal::Ending};
+use eve_instr_model::{ModelProfile, Origin, SystemPart};
 use serde::{Deserialize, Serialize};
 
+use super::message_changes::MessageChanges;
 use crate::{
-    BreakCause, Change, Delivery, Error, Prefix, Prompt, PromptTooLarge, Session, SystemText,
-    WaitingCall,
+    BreakCause, Change, ChangeKind, Delivery, Error, Prefix, Prompt, PromptPart, PromptTooLarge,
+    Session, WaitingCall,
     journal::SessionLog,
-    rules::{Action, Draft, State, Toolbox, folds, window},
+    rules::{Action, State, Toolbox, folds, window},
     turn,
 };
 
@@ -21,10 +22,9 @@ pub struct Preview {
     pub prompt: Prompt,
     /// The profile of the model that the call would use.
     pub model: Arc<ModelProfile>,
-    /// How many removed instructions this turn would restore, at the start of history.
-    pub restored: usize,
-    /// The index of the first message that this turn would add at the end.
-    pub first_added: usize,
+    /// The indexes of the messages that this turn would add, restore or shorten, in order.
+    #[serde(default)]
+    pub added: Vec<usize>,
     /// The prompt's size in tokens: the provider's last count, and an estimate for what is new.
     pub tokens: u64,
     /// The context window that applies.
@@ -44,13 +44,14 @@ pub struct Preview {
     /// The prefix that this prompt shares with the session's latest prompt, if a call has been made.
     #[serde(default)]
     pub prefix: Option<Prefix>,
-    earlier_system: SystemText,
 }
 
 impl Preview {
     /// Whether the latest call lacked this part of the system text.
     pub fn is_new(&self, part: &SystemPart) -> bool {
-        !self.earlier_system.parts().contains(part)
+        let source = PromptPart::of_system(part).label();
+        let is_of_part = |it: &Change| it.kind == ChangeKind::System && it.source == source;
+        self.prefix.is_none() || self.changes.iter().any(is_of_part)
     }
 
     /// Builds the preview, and also returns the state and the tools that the turn would have before its call.
@@ -58,18 +59,8 @@ impl Preview {
         log: SessionLog,
         delivery: Delivery,
     ) -> Result<(Self, State, Toolbox), Error> {
-        let earlier = log.state().prompt.clone();
+        let earlier = log.state().history().clone();
         let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
-        // Memory records are added and removed in the middle of history, so do not count them.
-        let said = |history: &History, count| {
-            history.iter().take(count).filter(|message| !message.is_recalled()).count()
-        };
-        let mut closed = Draft::new(log.state().clone());
-        closed.end_turn(Ending::Closed);
-        let closed = closed.state().history();
-        let closing_results = closed.len().saturating_sub(earlier.messages.len());
-        let (is_first_turn, before) = (log.state().start.is_none(), said(closed, usize::MAX));
-
         let (turn, action) = turn::preview(log, delivery).await?;
         let (mut reply_limit, mut would_compact, mut too_large) = (None, None, None);
         let mut would_park = Vec::new();
@@ -83,10 +74,9 @@ impl Preview {
             Action::Review(_) | Action::RunTools(_) | Action::Capture | Action::Finish { .. } => {}
         }
         let (state, rules) = (turn.log.state(), &turn.evaluator.rules);
-        // Restored instructions are inserted at the start of history, and shift the later messages.
-        let first_of_turn =
-            state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
-        let restored = first_of_turn.map_or(0, |first| said(state.history(), first) - before);
+        let (later, first_new) = (state.history(), state.finished_messages());
+        let shared = folds::shared_messages(&earlier, later).min(first_new);
+        let added = MessageChanges::matching(&earlier, later, shared, |_| Some(first_new)).added;
         let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
         if let Some(latest) = latest {
@@ -99,8 +89,7 @@ impl Preview {
         let preview = Self {
             prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
             model,
-            restored,
-            first_added: first_of_turn.map_or(0, |first| first - closing_results),
+            added,
             tokens: state.size(),
             window: rules.window.window(state),
             would_compact,
@@ -109,7 +98,6 @@ impl Preview {
             removed_instructions: state.removed_instructions(),
             changes,
             prefix,
-            earlier_system: earlier.system,
         };
         Ok((preview, state.clone(), turn.evaluator.tools.clone()))
     }

@@ -67,7 +67,7 @@ async fn a_record_stands_next_to_its_input_until_it_changes_and_no_resolver_sees
         ["1 said", "tea", "recall a=tea b=oslo", "ok", "4 said", "rome", "recall a=tea b=rome"];
     let prompt = model.prompts().pop().unwrap();
     assert_eq!(prompt.messages.iter().map(|message| message.text()).collect::<Vec<_>>(), expected);
-    assert_eq!((&preview.prompt, preview.restored, preview.first_added), (&prompt, 0, 4));
+    assert_eq!((&preview.prompt, preview.added), (&prompt, vec![4, 5, 6]));
     let origin = Origin::Memory { slot: "notes".into(), id: Some("b".into()) };
     assert_eq!(prompt.messages.get(5).unwrap().origin, origin);
     let cause = &session.explain().await.unwrap()[1].breaks[0].cause;

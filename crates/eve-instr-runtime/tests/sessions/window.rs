@@ -124,6 +124,22 @@ async fn old_results_are_shortened_before_anything_is_summarised() {
 }
 
 #[tokio::test]
+async fn a_preview_counts_a_newly_shortened_result_as_added() {
+    let runtime = in_memory(reading(words(1200))).model(in_turn(reads(5)));
+    let session = session(runtime.context_window(8000));
+    session.send("The task.").await.unwrap();
+    assert_eq!(session.preview("The task.").await.unwrap().added, [12]);
+
+    let preview = session.preview(words(1300)).await.unwrap();
+    let results = preview.prompt.messages.iter().enumerate().filter_map(|(index, message)| {
+        message.tool_result().and_then(|(_, output)| output.shortened_from()).map(|_| index)
+    });
+    let expected: Vec<_> = results.chain([12]).collect();
+    assert!(expected.len() > 1, "nothing is shortened");
+    assert_eq!(preview.added, expected);
+}
+
+#[tokio::test]
 async fn the_task_and_its_skill_outlast_summaries_and_an_earlier_skill_is_named() {
     let agent = reading(words(100)).skill(Skill::new("old", "", "OLD STEPS")).skill(Skill::new(
         "count",

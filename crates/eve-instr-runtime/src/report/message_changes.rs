@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use eve_instr_model::{History, Message};
-use eve_instr_runtime::{PromptPart, SkillRequest};
+
+use super::parts::PromptPart;
 
 /// How a call's history differs from the previous call's. A message that only moved is in neither list.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +25,21 @@ impl MessageChanges {
         later: &History,
         shared: usize,
     ) -> Self {
+        Self::matching(earlier, later, shared, |parts| {
+            let Some(reply) = reply.map(PromptPart::of_message) else { return Some(later.len()) };
+            parts.iter().rfind(|(_, part)| *part == reply).map(|(index, _)| *index)
+        })
+    }
+
+    /// Pairs the messages after the first `shared`. From the index that `first_new` gives, each message is
+    /// new, even if the same words were said earlier. With no index, as when the previous reply has been
+    /// cleared or summarised too, only context can have stayed.
+    pub(super) fn matching(
+        earlier: &History,
+        later: &History,
+        shared: usize,
+        first_new: impl FnOnce(&[(usize, PromptPart)]) -> Option<usize>,
+    ) -> Self {
         let mut unmatched = HashMap::<_, Vec<_>>::new();
         for (index, part) in (shared..).zip(PromptPart::of_messages(earlier, shared)) {
             unmatched.entry(part).or_default().push(index);
@@ -32,16 +48,11 @@ impl MessageChanges {
             return Self { added: (shared..later.len()).collect(), removed: Vec::new() };
         }
         let parts: Vec<_> = (shared..).zip(PromptPart::of_messages(later, shared)).collect();
-        // What follows the previous reply is new, even if the same words were said earlier. If that reply
-        // has been cleared or summarised too, then only context can have stayed.
-        let first_new = match reply.map(PromptPart::of_message) {
-            Some(reply) => parts.iter().rfind(|(_, part)| *part == reply).map(|(index, _)| *index),
-            None => Some(later.len()),
-        };
+        let first_new = first_new(&parts);
         let mut added = Vec::new();
         for (index, part) in parts {
             let may_have_stayed =
-                first_new.map_or_else(|| is_context(later, index), |new| index < new);
+                first_new.map_or_else(|| PromptPart::is_context(later, index), |new| index < new);
             if !may_have_stayed || unmatched.get_mut(&part).and_then(Vec::pop).is_none() {
                 added.push(index);
             }
@@ -50,12 +61,6 @@ impl MessageChanges {
         removed.sort_unstable();
         Self { added, removed }
     }
-}
-
-/// Whether the agent put the message at `index` in history, as an instruction, a skill or a memory.
-pub(crate) fn is_context(history: &History, index: usize) -> bool {
-    history.get(index).is_some_and(Message::is_context)
-        || SkillRequest::answered_at(history, index).is_some()
 }
 
 #[cfg(test)]
