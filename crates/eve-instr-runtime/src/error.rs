@@ -10,7 +10,7 @@ use eve_instr_model::{
 use eve_instr_schema::SchemaError;
 use eve_instr_store::StoreError;
 
-use crate::{BackgroundWork, ModelError, PromptTooLarge, WaitingCall};
+use crate::{FailedWork, ModelError, PromptTooLarge, WaitingCall};
 
 /// A failure of one request. No failure ends a session.
 #[derive(Debug, thiserror::Error)]
@@ -206,7 +206,7 @@ pub enum Error {
     #[error("call {0} does not match its stored digest, so the journal was altered or damaged")]
     ReplayMismatch(u64),
     /// A requested compaction failed, and changed nothing.
-    #[error("{}", BackgroundWork::Compaction)]
+    #[error("{}", FailedWork::Compaction)]
     Compaction(#[from] CompactionError),
     /// The store failed. If this interrupted a turn, the turn stays open, as after a crash.
     #[error(transparent)]

@@ -43,7 +43,7 @@ pub use eve_instr_model::{
 };
 pub use eve_instr_providers as providers;
 pub use eve_instr_schema::SchemaError;
-pub use fault::{BackgroundFault, BackgroundWork, ToolFault};
+pub use fault::{FailedWork, Fault};
 pub use model::Model;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Outcome,

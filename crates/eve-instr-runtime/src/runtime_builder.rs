@@ -12,8 +12,8 @@ use eve_instr_store::HistoryStore;
 use parking_lot::RwLock;
 
 use crate::{
-    BackgroundFault, Model, Runtime, ToolFault, journal::Journal, model::ModelSource,
-    rules::Deployment, runtime::SharedRuntime,
+    Fault, Model, Runtime, journal::Journal, model::ModelSource, rules::Deployment,
+    runtime::SharedRuntime,
 };
 
 /// Builds a [`Runtime`].
@@ -32,8 +32,7 @@ pub(crate) struct RuntimeOptions {
     pub(crate) call: CallOptions,
     pub(crate) restore_context: Option<bool>,
     pub(crate) result_budget: Option<u64>,
-    pub(crate) on_tool_fault: Option<Box<dyn Fn(ToolFault) + Send + Sync>>,
-    pub(crate) on_background_fault: Option<Box<dyn Fn(BackgroundFault) + Send + Sync>>,
+    pub(crate) on_fault: Option<Box<dyn Fn(Fault) + Send + Sync>>,
     pub(crate) resolver_timeout: Duration,
     pub(crate) tool_timeout: Duration,
     lock_timeout: Option<Duration>,
@@ -57,8 +56,7 @@ impl Runtime {
             call: CallOptions::default(),
             restore_context: None,
             result_budget: None,
-            on_tool_fault: None,
-            on_background_fault: None,
+            on_fault: None,
             resolver_timeout: Duration::from_secs(30),
             tool_timeout: Duration::from_secs(300),
             lock_timeout: None,
@@ -120,21 +118,21 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Sets a callback for each tool or approval policy that fails. It gets the whole chain of causes, while
-    /// the model and the events get only the top message. The callback must not block.
-    pub fn on_tool_fault(mut self, report: impl Fn(ToolFault) + Send + Sync + 'static) -> Self {
-        self.options.on_tool_fault = Some(Box::new(report));
+    /// Sets the callback for each tool, approval policy, memory capture or summary that fails without failing
+    /// its turn. It gets the whole chain of causes, which the model and the events do not. It must not block.
+    pub fn on_fault(mut self, report: impl Fn(Fault) + Send + Sync + 'static) -> Self {
+        self.options.on_fault = Some(Box::new(report));
         self
     }
 
-    /// Sets a callback for each memory capture or summary that fails without failing its turn. It gets the
-    /// cause, while the events report only the failure. The callback must not block.
-    pub fn on_background_fault(
-        mut self,
-        report: impl Fn(BackgroundFault) + Send + Sync + 'static,
-    ) -> Self {
-        self.options.on_background_fault = Some(Box::new(report));
-        self
+    /// Short for [`on_fault`](Self::on_fault) with a callback that skips faults with no [`call`](Fault::call).
+    /// Both set the same callback, so use only one.
+    pub fn on_tool_fault(self, report: impl Fn(Fault) + Send + Sync + 'static) -> Self {
+        self.on_fault(move |fault| {
+            if fault.call().is_some() {
+                report(fault);
+            }
+        })
     }
 
     /// Sets whether user-role instructions (static, session-start and current function text) are restored

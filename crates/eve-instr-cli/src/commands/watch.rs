@@ -44,8 +44,8 @@ pub(super) async fn watch(
         tokio::select! {
             event = turn.next() => {
                 for fault in project.faults() {
-                    screen.warn(&fault.message)?;
-                    screen.reported.extend(fault.call);
+                    screen.warn(&fault.to_string())?;
+                    screen.reported.extend(fault.call().map(|call| call.id.clone()));
                 }
                 let Some(event) = event else { break };
                 screen.show(event)?;

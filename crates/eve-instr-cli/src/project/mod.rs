@@ -13,9 +13,9 @@ use std::{
 
 use anyhow::{Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
-use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
+use eve_instr_model::{Agent, CallOptions, SessionId};
 use eve_instr_review::SavedSizes;
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session};
+use eve_instr_runtime::{Fault, Runtime, RuntimeBuilder, Session};
 use eve_instr_store::HistoryStore;
 
 use self::model::ModelSetup;
@@ -29,21 +29,12 @@ use crate::{args::GlobalOptions, shutdown::Shutdown, ui};
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// A failure with its causes, which the turn's events leave out.
-pub(crate) struct FaultReport {
-    pub(crate) tenant: Option<TenantId>,
-    pub(crate) session: SessionId,
-    pub(crate) message: String,
-    /// The id of the tool call that failed, if it was a tool.
-    pub(crate) call: Option<String>,
-}
-
 /// The project that a command works on, as the global options describe it.
 pub(crate) struct Project {
     options: GlobalOptions,
     pub(crate) loader: Loader,
-    /// Carries tool and background failures from the runtime's callbacks to the code that shows a turn.
-    faults: (mpsc::Sender<FaultReport>, mpsc::Receiver<FaultReport>),
+    /// Carries faults from the runtime's callback to the code that shows a turn.
+    faults: (mpsc::Sender<Fault>, mpsc::Receiver<Fault>),
     shutdown: OnceCell<Shutdown>,
     variables: RefCell<Option<EnvVariables>>,
 }
@@ -176,7 +167,7 @@ impl Project {
     }
 
     /// The failures of tools, captures and summaries that have not been shown yet.
-    pub(crate) fn faults(&self) -> impl Iterator<Item = FaultReport> {
+    pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
         self.faults.1.try_iter()
     }
 
@@ -248,16 +239,9 @@ impl Project {
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
-        let report = move |message, tenant, session, call| {
-            _ = faults.send(FaultReport { tenant, session, message, call });
-        };
-        let report_tool = report.clone();
         let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
             .call_options(call)
-            .on_tool_fault(move |it| {
-                report_tool(it.to_string(), it.tenant, it.session, Some(it.call.id))
-            })
-            .on_background_fault(move |it| report(it.to_string(), it.tenant, it.session, None));
+            .on_fault(move |fault| _ = faults.send(fault));
         if models.follows_dynamic_model(&agent) {
             builder = models.with_dynamic_profiles(&agent, builder);
         }

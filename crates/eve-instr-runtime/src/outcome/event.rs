@@ -95,7 +95,7 @@ pub enum Warning {
         records: usize,
     },
     /// A memory's provider failed to capture a turn, which is complete all the same.
-    #[display("{}", crate::BackgroundWork::Capture { slot: slot.clone() })]
+    #[display("{}", crate::FailedWork::Capture { slot: slot.clone() })]
     CaptureFailed {
         /// The memory's slot.
         slot: String,

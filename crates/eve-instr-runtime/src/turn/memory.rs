@@ -17,11 +17,12 @@ use super::{
     ResolverEvaluator, TurnObserver, TurnSetup,
     choose_tools::check_tools,
     evaluation::{OutputCheck, ResolverOutput, ResolverSnapshot, check_size, value_of},
+    faults,
     guard::CodeFailure,
     relabelled::relabelled,
 };
 use crate::{
-    BackgroundFault, BackgroundWork, CompactionError, Error, TurnEvent, Warning,
+    CompactionError, Error, FailedWork, TurnEvent, Warning,
     journal::SessionLog,
     rules::{Deployment, Draft, State, memory},
 };
@@ -134,11 +135,13 @@ impl ResolverEvaluator {
             draft.stage(Entry::Captured);
         }
         for (slot, failure) in failures {
-            // The reason may hold a secret, so neither the log nor the event gets it.
-            tracing::warn!(slot, "a memory failed to capture a turn");
             observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot: slot.clone() }));
-            let work = BackgroundWork::Capture { slot };
-            BackgroundFault::report(&self.session, work, failure.into_cause());
+            faults::report(
+                &self.session,
+                draft,
+                FailedWork::Capture { slot },
+                failure.into_cause(),
+            );
         }
     }
 

@@ -8,6 +8,7 @@ mod choose_model;
 mod choose_tools;
 mod compact;
 mod evaluation;
+mod faults;
 mod guard;
 mod memory;
 mod models;

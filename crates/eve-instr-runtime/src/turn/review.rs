@@ -1,13 +1,13 @@
-//! Reviewing tool calls: approval policies, answers to parked calls, result paging and tool fault reports.
+//! Reviewing tool calls: approval policies, answers to parked calls and result paging.
 
 use eve_instr_model::{
-    Agent, AgentTool, Approval, ApprovalPolicy, BoxError, Permission, ToolCall, describe_error,
+    Agent, AgentTool, Approval, ApprovalPolicy, BoxError, Permission, ToolCall,
     journal::ToolProgress,
 };
 
-use super::{ResolverEvaluator, Turn, guard::CodeFailure};
+use super::{ResolverEvaluator, Turn, faults, guard::CodeFailure};
 use crate::{
-    Answer, Error, ToolFault, TurnEvent,
+    Answer, Error, FailedWork, TurnEvent,
     builtins::paging::PageRequest,
     journal::SessionLog,
     rules::{
@@ -112,7 +112,8 @@ impl Turn {
             Ok(answer) => Ok(Some(answer)),
             Err(CodeFailure::Cancelled) => Err(Error::Cancelled),
             Err(failure) => {
-                self.report(call, true, failure.into_cause());
+                let work = FailedWork::Policy(call.clone());
+                faults::report(&self.log.session, &self.log.draft, work, failure.into_cause());
                 Ok(None)
             }
         }
@@ -158,19 +159,6 @@ impl Turn {
             Err(failure) => {
                 Err(failure.into_error(format!("response policy of {}", call.name).into()))
             }
-        }
-    }
-
-    /// Passes a tool's whole error to the program's hook. The log gets no text, which could hold a secret.
-    pub(super) fn report(&self, call: &ToolCall, in_policy: bool, error: BoxError) {
-        tracing::warn!(tool = call.name, in_policy, "a tool failed");
-        let session = &self.log.session;
-        if let Some(hook) = &session.shared.options.on_tool_fault {
-            let (told, secrets) = (describe_error(&*error), &self.log.draft.secrets);
-            let redacted = secrets.redact(told.clone());
-            let error = if redacted == told { error } else { redacted.into() };
-            let (tenant, id) = (session.key.tenant.clone(), session.id().clone());
-            hook(ToolFault { tenant, session: id, call: call.clone(), in_policy, error });
         }
     }
 }

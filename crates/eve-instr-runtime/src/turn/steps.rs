@@ -8,10 +8,10 @@ use eve_instr_model::{
 };
 use eve_instr_store::CommitKey;
 
-use super::{ResolverEvaluator, TurnObserver, TurnSetup, compact::Compactor, spans};
+use super::{ResolverEvaluator, TurnObserver, TurnSetup, compact::Compactor, faults, spans};
 use crate::{
-    Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
-    ModelStep, Outcome, Reply, Step, ToolStep, TurnEvent, Warning,
+    Answer, Compaction, Delivery, Error, FailedWork, FinalReply, ModelError, ModelStep, Outcome,
+    Reply, Step, ToolStep, TurnEvent, Warning,
     checks::check_runtime_options,
     journal::{HeldLock, SessionLog, lineage},
     rules::{
@@ -212,13 +212,9 @@ impl Turn {
         match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {
-                tracing::warn!("{}", BackgroundWork::Compaction);
                 self.observer.tell(|| TurnEvent::CompactionFailed);
-                BackgroundFault::report(
-                    &self.log.session,
-                    BackgroundWork::Compaction,
-                    failure.into(),
-                );
+                let SessionLog { session, draft, .. } = &self.log;
+                faults::report(session, draft, FailedWork::Compaction, failure.into());
             }
             Err(Error::Cancelled) => {}
             Err(error) => return Err(error),

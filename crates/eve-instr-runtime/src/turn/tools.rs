@@ -9,11 +9,11 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tracing::{Instrument, Span};
 
 use super::{
-    Turn,
+    Turn, faults,
     guard::{CodeFailure, guarded_with_grace},
     spans,
 };
-use crate::{Error, Step, TurnEvent, rules::review};
+use crate::{Error, FailedWork, Step, TurnEvent, rules::review};
 
 /// A tool call that has stopped running.
 struct FinishedCall {
@@ -127,7 +127,8 @@ impl Turn {
                 format!("The tool was stopped after {limit:?}; its outcome is unknown.")
             }
         };
-        self.report(call, false, failure.into_cause());
+        let work = FailedWork::Tool(call.clone());
+        faults::report(&self.log.session, &self.log.draft, work, failure.into_cause());
         self.stage_progress(call, review::finished(ToolOutput::error(told)));
     }
 

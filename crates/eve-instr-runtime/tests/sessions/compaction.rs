@@ -57,8 +57,7 @@ async fn a_summary_of_no_use_leaves_history_whole() {
             (Model::obedient(), Agent::builder().settings(settings).tool(tool("a")));
         let runtime = in_memory(agent).model(summarized(model.clone(), summarizer.clone()));
         let (log, faults) = std::sync::mpsc::channel();
-        let session =
-            session(runtime.on_background_fault(move |it| log.send(it.error.to_string()).unwrap()));
+        let session = session(runtime.on_fault(move |it| log.send(it.error.to_string()).unwrap()));
         session.send(words(400)).await.unwrap();
         let before = history(&session).await;
 

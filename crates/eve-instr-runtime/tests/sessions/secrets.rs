@@ -105,7 +105,7 @@ async fn a_requested_compaction_gives_the_handles_secret_to_a_capture() {
 }
 
 #[tokio::test]
-async fn events_hold_no_cause_and_no_full_output() {
+async fn events_hold_no_cause_or_full_output_and_faults_hold_no_secret() {
     struct Broken;
     #[async_trait]
     impl MemoryProvider for Broken {
@@ -113,8 +113,8 @@ async fn events_hold_no_cause_and_no_full_output() {
             Ok(Vec::new())
         }
 
-        async fn capture(&self, _: Capture, _: &Memory, _: Context) -> Result<(), BoxError> {
-            Err("the password is hunter2".into())
+        async fn capture(&self, _: Capture, _: &Memory, ctx: Context) -> Result<(), BoxError> {
+            Err(format!("hunter2 refused {}", ctx.secret("token").unwrap()).into())
         }
     }
     let look = FnTool::new(spec("look"), async |_: Value, _| {
@@ -123,10 +123,11 @@ async fn events_hold_no_cause_and_no_full_output() {
     let agent = Agent::builder().tool(look).memory(MemorySlot::per_caller("notes", Broken));
     let (log, faults) = std::sync::mpsc::channel();
     let runtime = in_memory(agent).model(Model::obedient());
-    let session = session(runtime.on_background_fault(move |it| log.send(it.to_string()).unwrap()));
-    let told = events(&mut session.send(Delivery::new("use look").caller(Caller::new("c")))).await;
+    let session = session(runtime.on_fault(move |it| log.send(it.to_string()).unwrap()));
+    let delivery = Delivery::new("use look").caller(Caller::new("c")).secret("token", TOKEN);
+    let told = events(&mut session.send(delivery)).await;
     assert_eq!(told.len(), 3, "{told:?}");
     assert!(!format!("{told:?}").contains("hunter2"));
-    let fault = "memory `notes` did not capture this turn: the password is hunter2";
+    let fault = "memory `notes` did not capture this turn: hunter2 refused [secret]";
     assert_eq!(faults.try_recv().unwrap(), fault);
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use eve_instr_model::CancellationToken;
-use eve_instr_runtime::{BackgroundWork, Error, Outcome, RunningTurn, Session, TurnEvent};
+use eve_instr_runtime::{Error, FailedWork, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
 use serde_json::json;
 
@@ -103,7 +103,7 @@ impl RequestHandler<'_> {
             ),
             TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
             TurnEvent::CompactionFailed => {
-                ("warning", json!({ "message": BackgroundWork::Compaction.to_string() }))
+                ("warning", json!({ "message": FailedWork::Compaction.to_string() }))
             }
             TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
             _ => return,

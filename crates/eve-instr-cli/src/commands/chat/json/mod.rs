@@ -72,8 +72,9 @@ pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
 /// Logs faults to standard error. They are not events, since the session's user must not see causes.
 fn log_faults(project: &Project) {
     for fault in project.faults() {
-        let session = SessionRef { tenant: Some(fault.tenant.into()), id: fault.session };
-        say!(Warning, "session {session}: {}", fault.message);
+        let session =
+            SessionRef { tenant: Some(fault.tenant.clone().into()), id: fault.session.clone() };
+        say!(Warning, "session {session}: {fault}");
     }
 }
 
