@@ -12,6 +12,7 @@ mod lock;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod retry;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod write;
@@ -28,6 +29,8 @@ pub use lock::{LocalLocks, SessionLock};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
+#[doc(hidden)]
+pub use retry::retry_unavailable;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 pub use write::{Append, Commit, Deletion, ImportItem, ImportItems, Write};

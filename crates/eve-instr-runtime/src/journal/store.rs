@@ -6,9 +6,9 @@ use eve_instr_model::DeliveryId;
 use eve_instr_store::{
     Append, Checkpoint, CommitKey, Deletion, Document, DocumentKey, DocumentQuery, HistoryStore,
     ImportItems, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Record, Revision,
-    SessionKey, SessionLock, SessionSummary, StoreError, TurnStatus, Write,
+    SessionKey, SessionLock, SessionSummary, StoreError, TurnStatus, Write, retry_unavailable,
 };
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::{claims::ClaimCache, log::LiveSessions, watch::Watchers};
 use crate::{Error, SessionStatus, lru_cache::growing_to};
@@ -16,7 +16,6 @@ use crate::{Error, SessionStatus, lru_cache::growing_to};
 /// No retry starts later than this after the first attempt. Time spent inside the store counts, so a store
 /// that has already waited for its database is not asked to wait again.
 const RETRY_WINDOW: Duration = Duration::from_secs(5);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 /// The runtime's only access to the store, which holds sessions, their index and documents.
 pub(crate) struct Journal {
@@ -221,20 +220,18 @@ impl Journal {
     }
 }
 
-/// Retries `call` with exponential backoff while the store is unavailable, for up to `RETRY_WINDOW`.
+/// Retries `call` while the store is unavailable, for up to `RETRY_WINDOW`.
 async fn retrying<T, Call>(call: impl Fn() -> Call) -> Result<T, StoreError>
 where
     Call: Future<Output = Result<T, StoreError>>,
 {
-    let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
-    loop {
-        match call().await {
-            Err(StoreError::Unavailable(_)) if started.elapsed() + pause < RETRY_WINDOW => {
-                tracing::warn!("the store did not answer, and will be asked again");
-            }
-            result => return result,
+    let mut attempts = 0;
+    let attempt = move || {
+        attempts += 1;
+        if attempts == 2 {
+            tracing::warn!("the store did not answer, and is being asked again");
         }
-        sleep(pause).await;
-        pause *= 2;
-    }
+        call()
+    };
+    retry_unavailable(Instant::now(), RETRY_WINDOW, attempt).await
 }

@@ -209,13 +209,13 @@ async fn a_fault_at_any_store_call_loses_and_doubles_nothing() {
     let sound = FaultyStore::new(0..0, Fault::Refused);
     let expected = live(&sound).await;
     assert_eq!(expected.before_compaction.len(), 16);
-    // One failed call is ridden out, and ten in a row are more than the runtime waits for.
+    // One failed call is ridden out, and thirty in a row are more than the runtime waits for.
     for (fault, length, is_reported) in [
         (Fault::Refused, 1, true),
         (Fault::Unreachable, 1, false),
         (Fault::AnswerLost, 1, false),
-        (Fault::Unreachable, 10, true),
-        (Fault::AnswerLost, 10, true),
+        (Fault::Unreachable, 30, true),
+        (Fault::AnswerLost, 30, true),
     ] {
         for first in 0..sound.calls.load(Relaxed) {
             let case = format!("{length} × {fault:?} from call {first}");

@@ -111,15 +111,16 @@ impl Batcher {
         let (calls, answers): (Vec<_>, Vec<_>) =
             batch.into_iter().map(|waiting| (waiting.call, waiting.answer)).unzip();
         let rows = self.database.with_retries(self.sql, &arrays(calls), since).await;
-        match rows.and_then(|rows| by_call(rows, answers.len())) {
+        let split = |rows| by_call(rows, answers.len()).map_err(|why| self.database.failed(why));
+        match rows.and_then(split) {
             Ok(rows) => {
                 for (answer, rows) in answers.into_iter().zip(rows) {
                     let _ = answer.send(Ok(rows));
                 }
             }
-            Err(why) => {
+            Err(error) => {
                 for answer in answers {
-                    let _ = answer.send(Err(self.database.failed(why.clone())));
+                    let _ = answer.send(Err(copy_of(&error)));
                 }
             }
         }
@@ -139,5 +140,13 @@ impl Batcher {
             }
         }
         batch
+    }
+}
+
+/// Copies a batch's error for one of its calls. `Database::failed` gives only text as a cause.
+fn copy_of(error: &StoreError) -> StoreError {
+    match error {
+        StoreError::Unavailable(cause) => StoreError::Unavailable(cause.to_string().into()),
+        failed => StoreError::Failed(failed.to_string().into()),
     }
 }

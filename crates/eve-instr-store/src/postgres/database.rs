@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
-use futures_util::future::join3;
-use tokio::time::{Instant, sleep, timeout};
+use futures_util::{TryFutureExt, future::join3};
+use tokio::time::{Instant, timeout};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
@@ -20,7 +20,7 @@ use super::{
     schema,
     settings::Settings,
 };
-use crate::StoreError;
+use crate::{StoreError, retry::retry_unavailable};
 
 /// How long a call keeps retrying while the server is unavailable.
 const RETRY_WINDOW: Duration = Duration::from_secs(10);
@@ -63,9 +63,7 @@ impl Database {
     pub(super) fn failed(&self, why: PostgresError) -> StoreError {
         let failure = format!("the PostgreSQL store at `{}` {why}", self.place).into();
         match why {
-            PostgresError::Away(_) | PostgresError::Unconfirmed(_) => {
-                StoreError::Unavailable(failure)
-            }
+            PostgresError::Away(_) => StoreError::Unavailable(failure),
             _ => StoreError::Failed(failure),
         }
     }
@@ -104,8 +102,7 @@ impl Database {
         let since = Instant::now();
         let rows = self
             .detached(|database| async move { database.with_retries(sql, &params, since).await });
-        let converted = rows.await?.and_then(|rows| rows.iter().map(convert).collect());
-        converted.map_err(|why| self.failed(why))
+        rows.await??.iter().map(|row| convert(row).map_err(|why| self.failed(why))).collect()
     }
 
     /// Runs `work` on its own task, so that a caller that is no longer polled cannot tie up a connection.
@@ -126,17 +123,9 @@ impl Database {
         sql: &'static str,
         params: &Params,
         since: Instant,
-    ) -> Result<Vec<Row>, PostgresError> {
-        let mut repeated = false;
-        loop {
-            match self.attempt(sql, params).await {
-                Ok(rows) => return Ok(rows),
-                Err(PostgresError::Away(_)) if since.elapsed() < RETRY_WINDOW => repeated = true,
-                Err(why) if repeated => return Err(PostgresError::Unconfirmed(why.into())),
-                Err(why) => return Err(why),
-            }
-            sleep((since.elapsed() / 4).max(Duration::from_millis(10))).await;
-        }
+    ) -> Result<Vec<Row>, StoreError> {
+        let attempt = || self.attempt(sql, params).map_err(|why| self.failed(why));
+        retry_unavailable(since, RETRY_WINDOW, attempt).await
     }
 
     pub(super) async fn begin(&self) -> Result<Transaction, PostgresError> {

@@ -8,7 +8,7 @@ use tokio_postgres::error::{DbError, Severity};
 use super::schema::FORMAT;
 
 /// A PostgreSQL failure. Each message completes a sentence that starts "the PostgreSQL store at PLACE".
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub(super) enum PostgresError {
     #[error("is out of reach ({0}); check that the server is running and the URL is right")]
     Away(String),
@@ -22,9 +22,6 @@ pub(super) enum PostgresError {
     Damaged,
     #[error("has format {0}, and this version reads format {FORMAT}; upgrade eve-instr to open it")]
     Newer(i32),
-    /// A retry failed after an earlier attempt got no response, so that attempt may have been written.
-    #[error(transparent)]
-    Unconfirmed(Box<Self>),
 }
 
 impl From<tokio_postgres::Error> for PostgresError {
