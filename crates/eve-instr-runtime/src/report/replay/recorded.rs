@@ -15,6 +15,7 @@ use eve_instr_model::{
     journal::{RecordedAgent, RecordedFact},
     memory::MemorySlot,
 };
+use eve_instr_schema::edit_subschemas;
 use serde_json::Value;
 
 use super::{
@@ -248,19 +249,27 @@ fn edited_tool(old: &ToolSpec, new: &ToolSpec) -> ToolSpec {
 
 /// A schema without the keywords that eve adds or removes.
 fn outline(schema: &JsonText) -> Value {
-    fn strip(value: &mut Value) {
-        match value {
-            Value::Object(fields) => {
-                fields.retain(|name, it| {
-                    name != "$schema" && (name != "additionalProperties" || *it != false)
-                });
-                fields.values_mut().for_each(strip);
-            }
-            Value::Array(items) => items.iter_mut().for_each(strip),
-            _ => {}
-        }
-    }
     let mut value = serde_json::from_str(schema.as_str()).unwrap_or_default();
-    strip(&mut value);
+    edit_subschemas(&mut value, &|keywords| {
+        keywords.retain(|name, it| {
+            name != "$schema" && (name != "additionalProperties" || *it != false)
+        });
+    });
     value
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_outline_drops_keywords_but_keeps_data_and_property_names() {
+        let data = json!({ "$schema": "a", "additionalProperties": false });
+        let inner = json!({ "additionalProperties": false, "default": data });
+        let schema = json!({ "$schema": "a", "properties": { "$schema": inner } });
+        let expected = json!({ "properties": { "$schema": { "default": data } } });
+        assert_eq!(outline(&schema.into()), expected);
+    }
 }
