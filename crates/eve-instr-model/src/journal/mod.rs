@@ -122,7 +122,8 @@ pub enum Entry {
     CallFailed(String),
     /// The tokens that the provider counted for the latest call, which failed.
     Wasted(Usage),
-    /// The provider refused a prompt of about this many tokens as too long.
+    /// The provider refused a prompt of about this many tokens as too long. Nothing reads the number,
+    /// but it is part of the stored format.
     Overflowed(u64),
     /// The server's context window turned out to be smaller than the session assumed.
     WindowLowered(LoweredWindow),
