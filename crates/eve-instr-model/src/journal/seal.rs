@@ -1,12 +1,14 @@
 //! What identifies a commit, and the checksums that tie stored JSON to it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Digest, Hasher};
 
 const DIGEST_DIGITS: usize = 32;
 
 /// A commit's idempotency key: random for each commit, and the same on every retry of that commit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct CommitKey(pub [u8; 16]);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CommitKey(#[serde(with = "hex")] pub [u8; 16]);
 
 impl CommitKey {
     /// A key that no other commit has.

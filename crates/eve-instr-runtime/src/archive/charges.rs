@@ -28,14 +28,11 @@ pub struct Charge {
 /// How far one session's charges have been read. The default is the start of the session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChargeCursor {
-    commit: Option<LastCommit>,
+    /// The number and the key of the last commit that was read.
+    commit: Option<(u64, CommitKey)>,
     #[serde(flatten)]
     calls: CallTracker,
 }
-
-/// The number and the key of the last commit that was read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct LastCommit(u64, #[serde(with = "hex")] [u8; 16]);
 
 impl Session {
     /// Returns the charges that were stored after `cursor`, and advances `cursor` past them.
@@ -47,21 +44,21 @@ impl Session {
         let head = journal.require(&self.key).await?;
         let (mut next, mut reader) = (ChargeCursor::default(), journal.read(&self.key, 1, head));
         // If the session was deleted and its id reused, the cursor is stale, so read from the start.
-        if let Some(LastCommit(number, key)) = cursor.commit {
-            let known = Revision { number, key: CommitKey(key) };
+        if let Some((number, key)) = cursor.commit {
+            let known = Revision { number, key };
             if let Some(later) = journal.read_after(&self.key, known, head).await? {
                 (next, reader) = (cursor.clone(), later);
             }
         }
         while let Some(commit) = reader.next().await? {
-            let Revision { number, key: CommitKey(key) } = commit.revision;
+            let Revision { number, key } = commit.revision;
             for (index, (entry, implied)) in commit.annotated().enumerate() {
                 next.calls.apply(entry, implied);
                 if let (Some(usage), Some((call, model))) = (usage_in(entry), next.calls.latest())
                     && !call.is_copy
                 {
                     charges.push(Charge {
-                        id: format!("{}-{index}", hex::encode(key)),
+                        id: format!("{}-{index}", hex::encode(key.0)),
                         at: call.at,
                         model: model.into(),
                         is_summary: call.is_summary(),
@@ -69,7 +66,7 @@ impl Session {
                     });
                 }
             }
-            next.commit = Some(LastCommit(number, key));
+            next.commit = Some((number, key));
         }
         *cursor = next;
         Ok(charges)

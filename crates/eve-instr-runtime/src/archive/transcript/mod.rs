@@ -6,7 +6,7 @@ mod follow;
 use std::collections::BTreeMap;
 
 use eve_instr_model::{JsonText, Timestamp, host::StateValues, journal::Entry};
-use eve_instr_store::Revision;
+use eve_instr_store::{CommitKey, Revision};
 use serde::{Deserialize, Serialize};
 
 pub use self::event::TranscriptEvent;
@@ -54,11 +54,8 @@ pub struct TranscriptCursor {
     turn: u64,
     last_call: Option<Timestamp>,
     /// The key of the commit being read. `None` at the start, and in a cursor from an earlier release.
-    key: Option<HexKey>,
+    key: Option<CommitKey>,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct HexKey(#[serde(with = "hex")] [u8; 16]);
 
 impl Session {
     /// Returns up to `limit` events (minimum 1) from `cursor` on. Clears and compactions remove no events.
@@ -92,7 +89,7 @@ impl Session {
                 }
                 commit => commit?,
             };
-            let key = commit.as_ref().map(|commit| HexKey(commit.revision.key.0));
+            let key = commit.as_ref().map(|commit| commit.revision.key);
             if expected.take().is_some_and(|expected| key != Some(expected)) {
                 return Err(Error::NotFound(self.id().clone()));
             }

@@ -83,15 +83,7 @@ fn document_line(name: String, document: Document) -> ExportLine {
     let Document { version, owner, writers, updated, content } = document;
     let content = String::from_utf8(content)
         .map_or_else(|error| DocumentBody::Bytes(error.into_bytes()), DocumentBody::Text);
-    ExportLine::Document(StoredDocument {
-        name,
-        owner,
-        writers,
-        updated,
-        version: version.0,
-        content,
-        check,
-    })
+    ExportLine::Document(StoredDocument { name, owner, writers, updated, version, content, check })
 }
 
 /// Writes the last line. `documents` counts claims too, which the report leaves out.
@@ -128,7 +120,7 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
         let (true, Ok(data)) = (is_whole, String::from_utf8(commit.bytes)) else {
             return Err(reader.damage().await.into());
         };
-        let (number, key) = (commit.revision.number, commit.revision.key.0);
+        let (number, key) = (commit.revision.number, commit.revision.key);
         write_line(&ExportLine::Commit { key, check: check_of(number, key, &data), data }, output)?;
     }
     Ok(())

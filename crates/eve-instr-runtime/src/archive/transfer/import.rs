@@ -10,8 +10,8 @@ use eve_instr_model::{
     journal::{DecodeError, FORMAT},
 };
 use eve_instr_store::{
-    Append, CommitKey, Document, DocumentKey, ImportItem, ImportItems, Record, Revision,
-    SessionKey, StoreError,
+    Append, Document, DocumentKey, ImportItem, ImportItems, Record, Revision, SessionKey,
+    StoreError,
 };
 use parking_lot::Mutex;
 
@@ -160,7 +160,7 @@ impl<Input: BufRead> Importer<Input> {
             DocumentBody::Text(text) => text.into_bytes(),
             DocumentBody::Bytes(bytes) => bytes,
         };
-        let document = Document { version: CommitKey(version), owner, writers, updated, content };
+        let document = Document { version, owner, writers, updated, content };
         if check != check_of_document(&name, &document) {
             return Err(self.lines.unreadable(&DecodeError::Damaged));
         }
@@ -180,7 +180,7 @@ impl<Input: BufRead> Importer<Input> {
                 Some(_) => return Err(self.lines.out_of_place()),
                 None => return Err(self.lines.cut_short()),
             };
-            let revision = Revision { number: session.revision.number + 1, key: CommitKey(key) };
+            let revision = Revision { number: session.revision.number + 1, key };
             let decoded = if check == check_of(revision.number, key, &data) {
                 StoredCommit::decode(Record { revision, entries: data.into_bytes() })
             } else {

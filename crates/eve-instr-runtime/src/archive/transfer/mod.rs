@@ -8,7 +8,7 @@ mod import;
 mod lines;
 
 use eve_instr_model::{Digest, Hasher, SessionId, Timestamp};
-use eve_instr_store::Document;
+use eve_instr_store::{CommitKey, Document};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -23,8 +23,7 @@ enum ExportLine {
     /// A session's header, which its commits follow.
     Session(SessionHeader),
     Commit {
-        #[serde(with = "hex")]
-        key: [u8; 16],
+        key: CommitKey,
         check: Digest,
         /// The commit as a JSON string, since the stored JSON can hold line breaks that must be preserved.
         data: String,
@@ -47,8 +46,7 @@ struct StoredDocument {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     writers: Vec<Digest>,
     updated: Timestamp,
-    #[serde(with = "hex")]
-    version: [u8; 16],
+    version: CommitKey,
     content: DocumentBody,
     check: Digest,
 }
@@ -102,6 +100,6 @@ fn check_of_times(created: Timestamp, updated: Timestamp) -> Digest {
 }
 
 /// The checksum of a commit's line. A commit of format 1 has none of its own.
-fn check_of(number: u64, key: [u8; 16], data: &str) -> Digest {
-    Hasher::default().field(number.to_le_bytes()).field(key).field(data).finish()
+fn check_of(number: u64, key: CommitKey, data: &str) -> Digest {
+    Hasher::default().field(number.to_le_bytes()).field(key.0).field(data).finish()
 }
