@@ -110,6 +110,10 @@ mod tests {
         for (top, merged) in [
             (r#"{"thinking":{"type":"off"}}"#, r#"{"thinking":{"type":"off"},"zdr":true}"#),
             (
+                r#"{"type":"new"}"#,
+                r#"{"thinking":{"budget":9,"type":"enabled"},"type":"new","zdr":true}"#,
+            ),
+            (
                 r#"{"thinking":{"budget":1.0}}"#,
                 r#"{"thinking":{"budget":1,"type":"enabled"},"zdr":true}"#,
             ),

@@ -9,13 +9,13 @@ use std::{
 };
 
 use eve_instr_model::{Agent, Approval, Caller, Timestamp};
-use eve_instr_runtime::{Delivery, Prune, Runtime, SessionQuery, SessionStatus};
+use eve_instr_runtime::{Delivery, Prune, Reply, Runtime, SessionQuery, SessionStatus};
 use eve_instr_store::{
     CommitKey, Document, DocumentKey, DocumentStore, HistoryStore, ListedTenant, MemoryStore,
     SessionKey, Write,
 };
 
-use crate::support::{Model, history, tool};
+use crate::support::{Model, history, model_step, tool};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -154,6 +154,23 @@ async fn pruning_by_age_spares_a_session_whose_turn_has_yet_to_commit() {
     assert_eq!(shop.prune(Prune::older_than(Duration::ZERO)).await.0, "");
     held.release().await;
     assert_eq!(shop.prune(Prune::older_than(Duration::ZERO)).await.0, "back");
+}
+
+#[tokio::test(start_paused = true)]
+async fn pruning_a_caller_takes_a_session_that_starts_while_it_waits_for_a_turn() {
+    let shop = Shop::new();
+    let first = shop.runtime.session("first".parse().unwrap());
+    let delivery = Delivery::new("Hi").caller(Caller::new("ann"));
+    let running = model_step(first.begin(delivery).await.unwrap());
+    let meanwhile = async {
+        // Paused time advances only once the erasure is waiting.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        shop.send(1, "second", "ann", "Hi").await;
+        drop(running.reply(Reply::text("ok")).await.unwrap());
+    };
+    let (pruned, ()) = tokio::join!(shop.prune(Prune::caller("ann")), meanwhile);
+    assert_eq!(pruned.0, "first second");
+    assert_eq!(shop.find(any()).await, "");
 }
 
 #[tokio::test]

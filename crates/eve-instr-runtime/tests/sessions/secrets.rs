@@ -5,10 +5,12 @@ use eve_instr_model::{
     async_trait,
     memory::{Capture, Memory, MemoryProvider, MemorySlot, Record},
 };
-use eve_instr_runtime::{Answer, Delivery, TranscriptCursor};
+use eve_instr_runtime::{Answer, Delivery, Reply, TranscriptCursor};
 use serde_json::{Value, json};
 
-use crate::support::{Model, events, history, in_memory, session, spec, waiting_call};
+use crate::support::{
+    Model, events, history, in_memory, lines, session, spec, summarized, waiting_call, words,
+};
 
 const TOKEN: &str = r#"made-up "token""#;
 
@@ -102,6 +104,22 @@ async fn a_requested_compaction_gives_the_handles_secret_to_a_capture() {
     assert!(session.clone().with_secret("token", TOKEN).compact().await.unwrap().is_some());
     session.send("Hi").await.unwrap();
     assert!(history(&session).await.join("\n").contains("last: [secret]"));
+}
+
+#[tokio::test]
+async fn a_compaction_whose_first_slice_quotes_a_secret_stores_calls_that_rebuild() {
+    let summarizer = Model::new(|_| Ok(Reply::text(format!("They use {TOKEN}."))));
+    let model = summarized(Model::obedient(), summarizer.clone());
+    let session = session(in_memory(Agent::builder()).model(model));
+    session.send(words(2000)).await.unwrap();
+    let handle = session.clone().with_context_window(2000).with_secret("token", TOKEN);
+    handle.compact().await.unwrap().unwrap();
+
+    let asked = summarizer.prompts();
+    assert!(lines(&asked[1]).concat().contains("They use [secret]."));
+    for (number, prompt) in (2..).zip(asked) {
+        assert_eq!(session.past_call(number).await.unwrap().prompt.digest(), prompt.digest());
+    }
 }
 
 #[tokio::test]
