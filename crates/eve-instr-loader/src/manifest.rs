@@ -130,15 +130,13 @@ struct ManifestFile<T> {
 }
 
 impl Manifest {
-    /// The format of the file that was read, or [`FORMAT`] for a new build.
-    pub fn format(&self) -> u32 {
-        self.older_format.unwrap_or(FORMAT)
-    }
-
     /// The manifest as it is stored, which is JSON.
     pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(&ManifestFile { format: self.format(), agent: self })
-            .expect("plain data always serializes")
+        serde_json::to_vec(&ManifestFile {
+            format: self.older_format.unwrap_or(FORMAT),
+            agent: self,
+        })
+        .expect("plain data always serializes")
     }
 
     /// Parses bytes written by [`Manifest::to_bytes`].

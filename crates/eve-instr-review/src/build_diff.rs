@@ -19,10 +19,6 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     let old_agent = old.agent()?;
     let mut diff = Diff::between(&old_agent, &new.agent()?);
     let (old, new) = (old.manifest(), new.manifest());
-    diff.changes.retain(|it| {
-        it.kind != ChangeKind::Approval
-            || !(hides_never(old, new, &it.source) || hides_never(new, old, &it.source))
-    });
     diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
     let project = &new.project;
     let skills: Vec<_> = old.skills.iter().chain(&new.skills).collect();
@@ -68,19 +64,6 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.dropped_memos.clear();
     }
     Ok(diff)
-}
-
-/// Whether the tool `name` never asks in `other`, and has the same sources in a `manifest` that cannot say so.
-/// Formats 1 and 2 record `never()` and `false` as a policy like any other.
-fn hides_never(manifest: &Manifest, other: &Manifest, name: &str) -> bool {
-    let tools = [manifest, other].map(|it| it.tools.iter().find(|it| it.body.spec.name == name));
-    let [Some(Entry { body: tool, .. }), Some(Entry { body: other, .. })] = tools else {
-        return false;
-    };
-    let version = &tool.spec.version;
-    manifest.format() < 3
-        && other.never_asks
-        && (*version == other.spec.version || Some(version) == other.format_1_version.as_ref())
 }
 
 /// What a slot puts into the name, the description and the version of each of its tools, if it has any.

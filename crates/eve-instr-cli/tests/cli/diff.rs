@@ -126,32 +126,6 @@ fn a_removed_approval_is_named_and_a_tool_with_none_parks_nothing() {
 }
 
 #[test]
-fn an_older_manifest_shows_a_removed_approval_only_for_an_edited_tool() {
-    let tool = |policy: &str| {
-        format!(
-            "import {{ always, never }} from 'eve/tools/approval';
-             export default {{ description: 'T.', approval: {policy}, execute: () => 'ran' }}"
-        )
-    };
-    for (before, after) in [
-        ("false", "false"),
-        ("never()", "never()"),
-        ("{ request: never() }", "{ request: never() }"),
-        ("always()", "false"),
-    ] {
-        let project = Project::new(&[("agent/instructions.md", "Help.")]);
-        project.write("agent/tools/t.ts", tool(before));
-        project.run(&["build", "--out=old.json"]).ok();
-        let built = fs::read_to_string(project.path("old.json")).unwrap();
-        let older = built.replacen(r#""format":3"#, r#""format":2"#, 1);
-        project.write("old.json", older.replace(r#""never_asks":true,"#, ""));
-        project.write("agent/tools/t.ts", tool(after));
-        let shown = project.run(&["diff", "old.json"]).ok();
-        assert_eq!(shown.contains("[approval] t: removed"), before != after, "{shown}");
-    }
-}
-
-#[test]
 fn an_edit_to_a_subagent_is_listed_once_in_any_letter_case() {
     let path = "agent/Subagents/aide/instructions.md";
     let project = Project::new(&[("agent/instructions.md", "Help."), (path, "Assist.")]);
