@@ -187,7 +187,8 @@ impl Project {
                  put it right, or try the agent with `--model echo`"
             );
         }
-        let with_clients = models.clients(&agent)?;
+        models.require(&agent)?;
+        let with_clients = models.source(&agent, true)?;
         Ok(self.sessions(with_clients(self.builder(agent, access).await?).build()))
     }
 
@@ -203,17 +204,13 @@ impl Project {
         agent: Agent,
         access: StoreAccess,
     ) -> Result<TenantSessions> {
-        let route = self.models()?.route(&agent)?;
-        let mut builder = self.builder(agent, access).await?;
-        if let Some(route) = route {
-            builder = builder.model(route.profile().clone());
-        }
-        Ok(self.sessions(builder.build()))
+        let with_profiles = self.models()?.source(&agent, false)?;
+        Ok(self.sessions(with_profiles(self.builder(agent, access).await?).build()))
     }
 
     /// Fails unless the options or the agent choose a model.
     pub(crate) fn require_model(&self, agent: &Agent) -> Result<()> {
-        self.models()?.fixed_route(agent).map(drop)
+        self.models()?.require(agent)
     }
 
     /// Opens the store without loading the agent, so that sessions can be read even if the agent is broken.
@@ -234,17 +231,14 @@ impl Project {
     }
 
     async fn builder(&self, agent: Agent, access: StoreAccess) -> Result<RuntimeBuilder> {
-        let (options, models) = (&self.options, self.models()?);
+        let options = &self.options;
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
-        let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
+        let mut builder = Runtime::builder(agent, self.store(access).await?)
             .call_options(call)
             .on_fault(move |fault| _ = faults.send(fault));
-        if models.follows_dynamic_model(&agent) {
-            builder = models.with_dynamic_profiles(&agent, builder);
-        }
         if let Some(tokens) = options.context_window {
             builder = builder.context_window(tokens.into());
         }

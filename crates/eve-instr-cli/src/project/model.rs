@@ -49,12 +49,15 @@ impl ModelSetup<'_> {
         self.model_id(agent.settings()) == Some(Echo::ID)
     }
 
-    /// The route that all calls use, or `None` if the agent chooses a model per call. Fails if none is set.
+    /// The route that all calls use. `None` if the agent chooses a model per call, or no model is set.
     pub(super) fn fixed_route(&self, agent: &Agent) -> Result<Option<Route>> {
-        if self.follows_dynamic_model(agent) {
-            return Ok(None);
-        }
-        Ok(Some(self.route(agent)?.ok_or(UsageError(NO_MODEL))?))
+        if self.follows_dynamic_model(agent) { Ok(None) } else { self.route(agent) }
+    }
+
+    /// Fails unless the options or the agent choose a model.
+    pub(super) fn require(&self, agent: &Agent) -> Result<()> {
+        let has_model = self.follows_dynamic_model(agent) || self.route(agent)?.is_some();
+        if has_model { Ok(()) } else { Err(UsageError(NO_MODEL).into()) }
     }
 
     fn model_id<'a>(&'a self, settings: &'a Settings) -> Option<&'a str> {
@@ -65,39 +68,41 @@ impl ModelSetup<'_> {
         self.model_id(settings).map(|id| settings.fill_in(id.into()))
     }
 
-    /// Makes `builder` resolve the agent's dynamic model to a profile only, so that no API key is needed.
-    pub(super) fn with_dynamic_profiles(
+    /// Returns a function that gives a runtime builder its source of models for `agent`. If it `connects`, a
+    /// missing key for a fixed model fails here, before the store is opened. If not, the models are only
+    /// profiles, and need no key.
+    pub(super) fn source(
         &self,
         agent: &Agent,
-        builder: RuntimeBuilder,
-    ) -> RuntimeBuilder {
-        let routes = self.routes(dynamic_file(agent));
-        builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone()))
-    }
-
-    /// Returns a function that adds the model clients for `agent` to a runtime builder. A missing key for a
-    /// fixed model fails here, before the store is opened.
-    pub(super) fn clients(
-        &self,
-        agent: &Agent,
+        connects: bool,
     ) -> Result<impl FnOnce(RuntimeBuilder) -> RuntimeBuilder + use<>> {
-        let fixed = self.fixed_route(agent)?.map(|route| route.connect()).transpose()?;
-        let summarizer = self.summarizer(agent)?.map(|route| route.connect()).transpose()?;
-        let with_summarizer = move |client| match summarizer {
-            Some(summarizer) => Model::new(client).summarizer(summarizer),
-            None => Model::new(client),
-        };
-        let routes = self.routes(dynamic_file(agent));
-        Ok(move |builder: RuntimeBuilder| match fixed {
-            Some(client) => builder.model(with_summarizer(client)),
-            None => {
-                builder.models(async move |_, chosen| routes.client(&chosen).map(with_summarizer))
-            }
+        let mut fixed = None;
+        if let Some(route) = self.fixed_route(agent)? {
+            fixed = Some(if connects {
+                route.connect()?.into()
+            } else {
+                route.profile().clone().into()
+            });
+        }
+        let summarizer = if connects { self.summarizer(agent)? } else { None };
+        let summarizer = summarizer.map(|route| route.connect()).transpose()?;
+        let with_summarizer =
+            move |model: Model| summarizer.into_iter().fold(model, Model::summarizer);
+        let routes = self.follows_dynamic_model(agent).then(|| self.routes(dynamic_file(agent)));
+        Ok(move |builder: RuntimeBuilder| match (fixed, routes) {
+            (Some(model), _) => builder.model(with_summarizer(model)),
+            (None, Some(routes)) => builder.models(async move |_, chosen| {
+                Ok(with_summarizer(match connects {
+                    true => routes.client(&chosen)?.into(),
+                    false => routes.to(&chosen)?.profile().clone().into(),
+                }))
+            }),
+            (None, None) => builder,
         })
     }
 
     /// Whether the agent chooses its model call by call, and no option overrules it.
-    pub(super) fn follows_dynamic_model(&self, agent: &Agent) -> bool {
+    fn follows_dynamic_model(&self, agent: &Agent) -> bool {
         agent.dynamic_model().is_some() && self.options.model.is_none()
     }
 

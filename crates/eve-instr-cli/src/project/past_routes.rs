@@ -19,10 +19,9 @@ pub(crate) struct ReplayRoutes {
 
 impl ReplayRoutes {
     pub(super) fn new(models: ModelSetup<'_>, agent: &Agent, is_model_typed: bool) -> Result<Self> {
-        let is_untyped = !(is_model_typed || models.follows_dynamic_model(agent));
         Ok(Self {
             typed: if is_model_typed { models.route(agent)? } else { None },
-            untyped: models.route(agent).ok().flatten().filter(|_| is_untyped),
+            untyped: models.fixed_route(agent).ok().flatten().filter(|_| !is_model_typed),
             routes: models.routes(None),
         })
     }

@@ -40,3 +40,16 @@ fn a_preview_needs_no_key_a_turn_names_the_missing_one_and_the_option_overrules(
     assert!(run.status == Some(1) && run.stderr.contains("OPENAI_API_KEY"), "{run}");
     project.run(&["--model", "echo", "send", "Hello"]).ok();
 }
+
+#[test]
+fn a_preview_shows_the_chosen_model_and_not_its_fallback() {
+    let agent = r#"import { defineAgent, defineDynamic } from "eve";
+        const events = { "turn.started": () => "openai/chosen" };
+        export default defineAgent({ model: defineDynamic({ fallback: "openai/spare", events }) });"#;
+    let mock = MockModel::builder().start().unwrap();
+    let project = project().with("EVE_INSTR_BASE_URL", mock.base_url());
+    project.write("agent/agent.ts", agent);
+    let body = project.run(&["preview", "--body", "--session", "s", "Hello"]).json();
+    project.run(&["send", "--session", "s", "Hello"]).ok();
+    assert_eq!((&body["model"], &body), (&"chosen".into(), &mock.requests()[0].json));
+}
