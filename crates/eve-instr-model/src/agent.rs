@@ -2,13 +2,11 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, Approval, ApprovalPolicy, BoxError, Context, Digest, Dynamic, EveRules,
-    Instruction, JsonText, ModelSelection, Resolver, Skill, Source, Tool, ToolCall, ToolSpec,
-    Tools, host::TurnGate, memory::MemorySlot,
+    AgentBuilder, ApprovalPolicy, Digest, Dynamic, EveRules, Instruction, JsonText, ModelSelection,
+    Resolver, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -234,20 +232,18 @@ impl AgentTool {
             Self::External(spec) => spec,
         }
     }
-}
 
-/// The tool's own policy. An external tool has none.
-#[async_trait]
-impl ApprovalPolicy for AgentTool {
-    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
+    /// The tool's own approval policy. An external tool has none.
+    pub fn policy(&self) -> Option<&dyn ApprovalPolicy> {
         match self {
-            Self::Local(tool) => tool.approval(call, ctx).await,
-            Self::External(_) => Ok(Approval::NotNeeded),
+            Self::Local(tool) => tool.policy(),
+            Self::External(_) => None,
         }
     }
 
-    fn is_set(&self) -> bool {
-        matches!(self, Self::Local(tool) if tool.has_approval())
+    /// Whether the tool has a policy that is [set](ApprovalPolicy::is_set).
+    pub fn is_gated(&self) -> bool {
+        self.policy().is_some_and(ApprovalPolicy::is_set)
     }
 }
 

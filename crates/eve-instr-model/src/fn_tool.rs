@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Approval, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolOutput, ToolSpec,
+    Approval, ApprovalPolicy, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolOutput,
+    ToolSpec,
 };
 
 type ToolFuture<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
@@ -130,15 +131,7 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
 }
 
 #[async_trait]
-impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    fn has_approval(&self) -> bool {
-        self.policy.is_some()
-    }
-
+impl<Input: DeserializeOwned + 'static> ApprovalPolicy for FnTool<Input> {
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
         let Some(policy) = &self.policy else { return Ok(Approval::NotNeeded) };
         let running = match Self::input(call) {
@@ -147,6 +140,17 @@ impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
             Err(why) => return Ok(Approval::Denied(why)),
         };
         running.await
+    }
+}
+
+#[async_trait]
+impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn policy(&self) -> Option<&dyn ApprovalPolicy> {
+        self.policy.is_some().then_some(self)
     }
 
     async fn response(

@@ -97,10 +97,11 @@ pub enum Approval {
     Denied(String),
 }
 
-/// A policy for every call of an agent's tools. It can add to a tool's own policy, and never relax it.
+/// Decides which calls wait for approval, for one tool or for all of an agent's. The strictest answer counts.
 #[async_trait]
 pub trait ApprovalPolicy: Send + Sync + 'static {
-    /// Whether `call` may run, by the rules of [`Tool::approval`].
+    /// Whether `call` may run. An error counts as [`Approval::Ask`]. The runtime calls this method again
+    /// after someone approves, and then only a denial or an error stops the call.
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError>;
 
     /// Whether the policy existed at build time. A policy that did not is still called, in case it is defined
@@ -175,17 +176,9 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
-    // Released programs override `approval`, so a tool does not hold an `ApprovalPolicy`. `AgentTool` is one.
-    /// Whether [`approval`](Self::approval) can ever ask. Only reports read this, to tell which tools can
-    /// have parked calls.
-    fn has_approval(&self) -> bool {
-        true
-    }
-
-    /// Whether `call` may run. An error counts as [`Approval::Ask`]. The runtime calls this method again
-    /// after someone approves, and then only a denial or an error stops the call.
-    async fn approval(&self, _call: &ToolCall, _ctx: Context) -> Result<Approval, BoxError> {
-        Ok(Approval::NotNeeded)
+    /// The tool's own approval policy, which is asked before the agent's. The default is none.
+    fn policy(&self) -> Option<&dyn ApprovalPolicy> {
+        None
     }
 
     /// Returns `call` with its arguments as the tool would parse them, or why the arguments are invalid. The

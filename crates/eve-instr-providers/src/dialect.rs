@@ -118,6 +118,11 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
+    /// Whether a stored call went to a base URL. Format 1 names no provider, and used Chat Completions only there.
+    pub(crate) fn went_to_own_server(&self) -> bool {
+        self.own_server || (self.provider.is_empty() && self.api == Api::Chat)
+    }
+
     pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }

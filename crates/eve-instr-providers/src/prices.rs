@@ -94,7 +94,7 @@ impl Prices {
     /// Whether the list price may not apply: `profile` uses a base URL, and its model has no price override.
     pub fn is_uncertain(&self, profile: &ModelProfile) -> bool {
         self.own_rates(&profile.id).is_none()
-            && Dialect::from_profile(profile).is_some_and(|dialect| dialect.own_server)
+            && Dialect::from_profile(profile).is_some_and(|dialect| dialect.went_to_own_server())
     }
 
     fn own_rates(&self, model: &str) -> Option<Rates> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{Agent, SessionId, TenantId};
-use eve_instr_store::{HistoryStore, SessionSummary};
+use eve_instr_store::HistoryStore;
 use parking_lot::RwLock;
 
 use crate::{
@@ -54,8 +54,8 @@ impl Runtime {
         self.no_tenant().session(session)
     }
 
-    /// The sessions that belong to no tenant, most recently updated first.
-    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+    /// Short for [`Tenant::sessions`], for the sessions that belong to no tenant.
+    pub async fn sessions(&self) -> Result<Vec<crate::FoundSession>, Error> {
         self.no_tenant().sessions().await
     }
 

@@ -107,10 +107,7 @@ fn vendor_of(client: &str) -> Option<&str> {
 
 fn server_of(dialect: Option<&Dialect>) -> PastServer {
     match dialect {
-        // Format 1 names no provider, and used Chat Completions only with a base URL.
-        Some(it) if it.own_server || (it.provider.is_empty() && it.api == Api::Chat) => {
-            PastServer::Own
-        }
+        Some(it) if it.went_to_own_server() => PastServer::Own,
         Some(it) if !it.provider.is_empty() && provider_of(it).is_some() => PastServer::Hosted,
         _ => PastServer::Unknown,
     }

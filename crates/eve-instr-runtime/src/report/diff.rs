@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, ApprovalPolicy, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill,
-    ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -65,7 +64,7 @@ impl Diff {
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
-            let gated = agent.tools().iter().filter(|tool| tool.is_set()).map(AgentTool::spec);
+            let gated = agent.tools().iter().filter(|tool| tool.is_gated()).map(AgentTool::spec);
             let kept = gated.filter(|spec| tool_named(other, &spec.name).is_some());
             let is_set = agent.approval_policies().iter().any(|policy| policy.is_set());
             let names = kept.map(|spec| &*spec.name).chain(is_set.then_some("every tool"));
@@ -110,7 +109,7 @@ fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {
 
 /// Whether a call of `tool` may have to wait for approval.
 pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
-    agent.gates_all_tools() || tool.is_set()
+    agent.gates_all_tools() || tool.is_gated()
 }
 
 /// The texts of the deferred tools among `specs`, which prompts do not list.

@@ -84,7 +84,7 @@ impl AgentManifest {
         let tools = agent
             .tools()
             .iter()
-            .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: tool.is_set() });
+            .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: tool.is_gated() });
         let memory = agent.memory().iter().map(|slot| SavedSlot {
             name: slot.name.clone(),
             source: slot.source.clone(),

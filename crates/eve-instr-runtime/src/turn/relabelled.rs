@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Approval, BoxError, Context, Decision, Permission, Source, Tool, ToolCall, ToolOutput,
+    ApprovalPolicy, BoxError, Context, Decision, Permission, Source, Tool, ToolCall, ToolOutput,
     ToolSpec, Tools,
 };
 
@@ -56,12 +56,8 @@ impl Tool for RelabelledTool {
         self.tool.is_lost()
     }
 
-    fn has_approval(&self) -> bool {
-        self.tool.has_approval()
-    }
-
-    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
-        self.tool.approval(call, ctx).await
+    fn policy(&self) -> Option<&dyn ApprovalPolicy> {
+        self.tool.policy()
     }
 
     async fn parsed(

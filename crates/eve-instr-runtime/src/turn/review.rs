@@ -1,9 +1,6 @@
 //! Reviewing tool calls: approval policies, answers to parked calls and result paging.
 
-use eve_instr_model::{
-    Agent, AgentTool, Approval, ApprovalPolicy, BoxError, Permission, ToolCall,
-    journal::ToolProgress,
-};
+use eve_instr_model::{AgentTool, Approval, BoxError, Permission, ToolCall, journal::ToolProgress};
 
 use super::{ResolverEvaluator, Turn, faults, guard::CodeFailure};
 use crate::{
@@ -78,23 +75,33 @@ impl Turn {
         call: &ToolCall,
     ) -> Result<Vec<Option<Approval>>, Error> {
         let context = || self.evaluator.tool_context(self.log.state(), call);
-        let (mut answers, mut parsed) = (Vec::new(), None);
-        for (index, policy) in policies(&self.evaluator.deployment.agent, tool).enumerate() {
-            // The policies after the tool's own receive the call as the tool parses it.
-            if let (1, AgentTool::Local(tool)) = (index, tool) {
-                match self.ask_policy(call, async { tool.parsed(call, context()).await }).await? {
-                    Some(Ok(call)) => parsed = Some(call),
-                    // Nobody is asked about a call that cannot run.
-                    failed => {
-                        answers.push(failed.and_then(Result::err).map(Approval::Denied));
-                        break;
-                    }
-                }
+        let is_denied = |answers: &[_]| matches!(answers.last(), Some(Some(Approval::Denied(_))));
+        let mut answers = Vec::new();
+        if let Some(own) = tool.policy() {
+            answers
+                .push(self.ask_policy(call, async { own.approval(call, context()).await }).await?);
+        }
+        let policies = self.evaluator.deployment.agent.approval_policies();
+        if policies.is_empty() || is_denied(&answers) {
+            return Ok(answers);
+        }
+        // The agent's policies receive the call as the tool parses it.
+        let parsed = match tool {
+            AgentTool::Local(tool) => {
+                self.ask_policy(call, async { tool.parsed(call, context()).await }).await?
             }
-            let asking =
-                async { policy.approval(parsed.as_ref().unwrap_or(call), context()).await };
-            answers.push(self.ask_policy(call, asking).await?);
-            if matches!(answers.last(), Some(Some(Approval::Denied(_)))) {
+            AgentTool::External(_) => Some(Ok(call.clone())),
+        };
+        let Some(Ok(parsed)) = parsed else {
+            // Nobody is asked about a call that cannot run.
+            answers.push(parsed.and_then(Result::err).map(Approval::Denied));
+            return Ok(answers);
+        };
+        for policy in policies {
+            answers.push(
+                self.ask_policy(call, async { policy.approval(&parsed, context()).await }).await?,
+            );
+            if is_denied(&answers) {
                 break;
             }
         }
@@ -161,13 +168,4 @@ impl Turn {
             }
         }
     }
-}
-
-/// The policies that a call of `tool` must pass: a local tool's own, and then the agent's.
-fn policies<'a>(
-    agent: &'a Agent,
-    tool: &'a AgentTool,
-) -> impl Iterator<Item = &'a dyn ApprovalPolicy> + Send {
-    let own = matches!(tool, AgentTool::Local(_)).then_some(tool as &dyn ApprovalPolicy);
-    own.into_iter().chain(agent.approval_policies().iter().map(|policy| &**policy))
 }

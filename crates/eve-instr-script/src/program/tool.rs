@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
-    Approval, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool, ToolCall,
-    ToolOutput, ToolSpec, Tools, async_trait,
+    Approval, ApprovalPolicy, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool,
+    ToolCall, ToolOutput, ToolSpec, Tools, async_trait,
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -94,35 +94,7 @@ impl ScriptTool {
 }
 
 #[async_trait]
-impl Tool for ScriptTool {
-    fn spec(&self) -> &ToolSpec {
-        &self.body.spec
-    }
-
-    fn checks_input(&self) -> bool {
-        self.body.checks_input
-    }
-
-    fn has_approval(&self) -> bool {
-        self.body.may_ask()
-    }
-
-    fn has_valid_schema(&self) -> bool {
-        self.script.offer.is_none() || self.checks_input()
-    }
-
-    fn is_lost(&self) -> bool {
-        self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
-    }
-
-    /// Also matches a spec from stored format 1, which wrote a tool's description and version differently.
-    fn is_same_as(&self, offered: &ToolSpec) -> bool {
-        let ToolBody { spec, format_1_version, .. } = &self.body;
-        spec.name == offered.name
-            && authored_description(spec) == authored_description(offered)
-            && [Some(&spec.version), format_1_version.as_ref()].contains(&Some(&offered.version))
-    }
-
+impl ApprovalPolicy for ScriptTool {
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
         if let Some(number) = first_rounded(&call.arguments) {
             return Ok(Approval::Denied(format!(
@@ -147,6 +119,42 @@ impl Tool for ScriptTool {
         }
         let answer = self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?;
         Ok(answer.unwrap_or(drift::without_policy(self.body.has_approval)))
+    }
+
+    fn is_set(&self) -> bool {
+        self.body.may_ask()
+    }
+}
+
+#[async_trait]
+impl Tool for ScriptTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.body.spec
+    }
+
+    fn checks_input(&self) -> bool {
+        self.body.checks_input
+    }
+
+    /// Always there, since the policy also refuses a tool that differs from its build.
+    fn policy(&self) -> Option<&dyn ApprovalPolicy> {
+        Some(self)
+    }
+
+    fn has_valid_schema(&self) -> bool {
+        self.script.offer.is_none() || self.checks_input()
+    }
+
+    fn is_lost(&self) -> bool {
+        self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
+    }
+
+    /// Also matches a spec from stored format 1, which wrote a tool's description and version differently.
+    fn is_same_as(&self, offered: &ToolSpec) -> bool {
+        let ToolBody { spec, format_1_version, .. } = &self.body;
+        spec.name == offered.name
+            && authored_description(spec) == authored_description(offered)
+            && [Some(&spec.version), format_1_version.as_ref()].contains(&Some(&offered.version))
     }
 
     async fn parsed(

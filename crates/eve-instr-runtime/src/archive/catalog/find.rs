@@ -1,9 +1,7 @@
 //! Answering a [`SessionQuery`].
 
-use eve_instr_model::Timestamp;
-use eve_instr_store::{
-    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, SessionSummary, Tenants,
-};
+use eve_instr_model::{SessionId, Timestamp};
+use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants};
 use futures_util::future::try_join_all;
 
 use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
@@ -16,10 +14,10 @@ const LARGEST_FETCH: usize = 1024;
 const EXAMINED_AT_ONCE: usize = 64;
 
 impl Tenant {
-    /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
-    /// and pages.
-    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        self.latest(usize::MAX).await
+    /// All of the tenant's sessions, the latest first. Short for [`find_sessions`](Self::find_sessions)
+    /// with no condition and no limit.
+    pub async fn sessions(&self) -> Result<Vec<FoundSession>, Error> {
+        Ok(self.find_sessions(&SessionQuery::default().limit(usize::MAX)).await?.sessions)
     }
 
     /// A page of the tenant's sessions.
@@ -29,19 +27,14 @@ impl Tenant {
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
     pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        Ok(self.latest(1).await?.pop().map(|summary| self.session(summary.session)))
+        Ok(self.latest_ids(1).await?.pop().map(|id| self.session(id)))
     }
 
-    /// The store's own list, in one query. A search would also read each journal that has no index entry.
-    async fn latest(&self, limit: usize) -> Result<Vec<SessionSummary>, Error> {
+    /// The ids of the latest sessions. Unlike a search, this reads no journal that lacks an index entry.
+    pub(crate) async fn latest_ids(&self, limit: usize) -> Result<Vec<SessionId>, Error> {
         let listed =
             self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), limit)).await?;
-        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
-            session,
-            created,
-            updated,
-        };
-        Ok(listed.into_iter().map(summary).collect())
+        Ok(listed.into_iter().map(|listed| listed.session).collect())
     }
 
     pub(super) fn as_tenants(&self) -> Tenants {

@@ -50,7 +50,7 @@ impl Tenant {
     pub async fn export_all(&self, mut output: impl Write) -> Result<TransferReport, ExportError> {
         let mut report = TransferReport::default();
         // Oldest first, so that an import lists the sessions in the same order.
-        for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
+        for id in self.latest_ids(usize::MAX).await?.into_iter().rev() {
             // Buffer the session, since a partly written one would make the whole export invalid.
             let mut lines = Vec::new();
             match write_session(&self.session(id.clone()), &mut lines).await {
