@@ -32,7 +32,7 @@ pub(crate) struct InputLine {
 pub(crate) fn lines() -> mpsc::Receiver<InputLine> {
     let (sender, receiver) = mpsc::channel(1);
     thread::spawn(move || {
-        let mut input = PipedText::new(io::stdin().lock());
+        let mut input = DecodingReader::new(io::stdin().lock());
         for (number, text) in (1..).zip(std::iter::from_fn(|| input.next_line().transpose())) {
             let is_blank = text.as_ref().is_ok_and(|text| text.trim().is_empty());
             if !is_blank && sender.blocking_send(InputLine { number, text }).is_err() {
@@ -49,7 +49,7 @@ pub(crate) fn or_argument(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }
-    let mut input = PipedText::new(io::stdin().lock());
+    let mut input = DecodingReader::new(io::stdin().lock());
     while !input.at_end {
         input.read_more()?;
     }
@@ -65,7 +65,7 @@ fn checked(text: &str) -> Result<String, InputError> {
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark.
-struct PipedText<Source> {
+struct DecodingReader<Source> {
     source: Source,
     decoder: Decoder,
     decoded: String,
@@ -76,7 +76,7 @@ struct PipedText<Source> {
     is_in_refused_line: bool,
 }
 
-impl<Source: BufRead> PipedText<Source> {
+impl<Source: BufRead> DecodingReader<Source> {
     fn new(source: Source) -> Self {
         Self {
             source,
@@ -154,7 +154,7 @@ mod tests {
         let utf16 = units.map(lone_surrogate).flat_map(u16::to_le_bytes).collect();
         for bytes in [utf8, utf16] {
             for size in 1..=bytes.len() {
-                let mut input = PipedText::new(io::BufReader::with_capacity(size, &bytes[..]));
+                let mut input = DecodingReader::new(io::BufReader::with_capacity(size, &bytes[..]));
                 let lines = std::iter::from_fn(|| input.next_line().transpose());
                 let lines: Vec<_> = lines.map(|line| line.unwrap_or("bad".into())).collect();
                 assert_eq!(lines, ["one", "bad", "bad", "two", "bad"], "in pieces of {size}");

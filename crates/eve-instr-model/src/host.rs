@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, ModelProfile,
     SessionEvent, SessionId, Skill, Source, TenantId, Timestamp, TurnId, View,
-    memo::{MemoSet, Memos},
+    memo::{EvaluationMemos, MemoSet},
 };
 pub use crate::{
     secrets::Secrets,
-    state::{LiveState, StateValues},
+    state::{StateValues, TurnStateValues},
     without::ExcludedSources,
 };
 
@@ -31,7 +31,7 @@ pub struct Evaluation {
     /// The call, for a tool and its policies.
     pub call: Option<CallFacts>,
     /// The untyped memos that back [`Context::memo`](crate::Context::memo).
-    pub memos: Memos,
+    pub memos: EvaluationMemos,
     pub(crate) source: Source,
     pub(crate) now: Timestamp,
     pub(crate) used_state: Mutex<BTreeSet<String>>,
@@ -46,7 +46,7 @@ impl Evaluation {
         step: StepFacts,
         saved: MemoSet,
     ) -> Self {
-        let (memos, used_state) = (Memos::new(saved), Mutex::default());
+        let (memos, used_state) = (EvaluationMemos::new(saved), Mutex::default());
         Self { facts, step, call: None, memos, source, now, used_state }
     }
 
@@ -55,7 +55,7 @@ impl Evaluation {
         self.used_state.lock().clone()
     }
 
-    /// The idempotency key for a memo key from [`Memos::claim`].
+    /// The idempotency key for a memo key from [`EvaluationMemos::claim`].
     pub fn idempotency_key(&self, memo: Digest) -> String {
         let TurnFacts { tenant, session, turn, throwaway, .. } = &*self.facts;
         let mut hasher = Hasher::default();
@@ -111,7 +111,7 @@ pub struct StepFacts {
     /// The history, without recalled records.
     pub messages: History,
     /// The session's state.
-    pub state: LiveState,
+    pub state: TurnStateValues,
     /// The session's usage, and the tool calls and endings of its last two turns.
     pub view: View,
     /// The model that is called.

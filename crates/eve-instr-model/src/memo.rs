@@ -56,7 +56,7 @@ pub enum MemoError {
 }
 
 /// The memos of one evaluation.
-pub struct Memos {
+pub struct EvaluationMemos {
     earlier: MemoSet,
     progress: Mutex<UsedMemos>,
 }
@@ -69,7 +69,7 @@ struct UsedMemos {
     bytes: usize,
 }
 
-impl Memos {
+impl EvaluationMemos {
     pub(crate) fn new(earlier: MemoSet) -> Self {
         Self { earlier, progress: Mutex::default() }
     }
@@ -89,7 +89,7 @@ impl Memos {
         Ok((key, saved))
     }
 
-    /// Saves the result for a key from [`Memos::claim`].
+    /// Saves the result for a key from [`EvaluationMemos::claim`].
     pub fn save(&self, key: Digest, result: JsonText) -> Result<(), MemoError> {
         within("a memo's result", result.as_str().len(), MEMO_RESULT_BYTES)?;
         let mut progress = self.progress.lock();
@@ -136,12 +136,12 @@ fn within(what: &'static str, bytes: usize, limit: usize) -> Result<(), MemoErro
 thread_local! {
     /// The evaluation whose memo function this thread is polling. The pointer is only compared,
     /// never read.
-    static COMPUTING: Cell<*const Memos> = const { Cell::new(ptr::null()) };
+    static COMPUTING: Cell<*const EvaluationMemos> = const { Cell::new(ptr::null()) };
 }
 
 /// Sets `COMPUTING` during each poll of `future`, to distinguish a nested memo from a concurrent memo.
-pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>) -> T {
-    struct RestoreOnDrop(*const Memos);
+pub(crate) async fn computing<T>(memos: &EvaluationMemos, future: impl Future<Output = T>) -> T {
+    struct RestoreOnDrop(*const EvaluationMemos);
     impl Drop for RestoreOnDrop {
         fn drop(&mut self) {
             COMPUTING.set(self.0);

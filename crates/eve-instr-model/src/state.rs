@@ -120,15 +120,15 @@ pub enum StateError {
 ///
 /// The lock is reentrant, so that an update of one value may read another.
 #[derive(Clone, Default)]
-pub struct LiveState(Arc<ReentrantMutex<RefCell<StateValues>>>);
+pub struct TurnStateValues(Arc<ReentrantMutex<RefCell<StateValues>>>);
 
-impl LiveState {
+impl TurnStateValues {
     /// Starts from the stored `values`.
     pub fn new(values: StateValues) -> Self {
         Self(Arc::new(ReentrantMutex::new(RefCell::new(values))))
     }
 
-    /// An id that is shared with clones, and differs from that of every other existing `LiveState`.
+    /// An id that is shared with clones, and differs from that of every other existing `TurnStateValues`.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }

@@ -57,7 +57,7 @@ impl<Client: LanguageModel> From<Arc<Client>> for Model {
     }
 }
 
-type FindModel = dyn Fn(Option<TenantId>, ModelSelection) -> BoxFuture<'static, Result<Model, BoxError>>
+type FindModelFn = dyn Fn(Option<TenantId>, ModelSelection) -> BoxFuture<'static, Result<Model, BoxError>>
     + Send
     + Sync;
 
@@ -69,5 +69,5 @@ pub(crate) enum ModelSource {
     /// One model, whatever the agent would choose.
     Fixed(Model),
     /// A callback that returns the model for a tenant and the agent's selection.
-    Function(Arc<FindModel>),
+    Function(Arc<FindModelFn>),
 }

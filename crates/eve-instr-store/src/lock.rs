@@ -14,9 +14,9 @@ use crate::{SessionKey, StoreError};
 
 /// A held turn lock. Dropping it frees the session too, though perhaps not at once.
 #[must_use]
-pub struct SessionLock(Box<dyn FnOnce() -> ReleaseLock + Send + Sync>);
+pub struct SessionLock(Box<dyn FnOnce() -> ReleaseFuture + Send + Sync>);
 
-type ReleaseLock = Pin<Box<dyn Future<Output = ()> + Send>>;
+type ReleaseFuture = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 impl SessionLock {
     /// A lock that is free as soon as `guard` has been dropped.

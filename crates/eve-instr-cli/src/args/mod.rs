@@ -5,4 +5,4 @@ mod global;
 mod prices;
 mod shared;
 
-pub(crate) use self::{global::GlobalOptions, prices::PriceFile, shared::*};
+pub(crate) use self::{global::GlobalOptions, prices::PriceArgs, shared::*};

@@ -8,13 +8,13 @@ use eve_instr_loader::decode_text;
 use eve_instr_runtime::providers::Prices;
 
 #[derive(Args)]
-pub(crate) struct PriceFile {
+pub(crate) struct PriceArgs {
     /// A TOML file of prices, which overrule the providers' list prices
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     prices: Option<PathBuf>,
 }
 
-impl PriceFile {
+impl PriceArgs {
     pub(crate) fn read(&self) -> Result<Prices> {
         let Some(file) = &self.prices else { return Ok(Prices::default()) };
         let read = || -> Result<Prices> {

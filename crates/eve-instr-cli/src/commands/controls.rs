@@ -6,7 +6,7 @@ use eve_instr_runtime::Session;
 
 use crate::{
     args::SessionArg,
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     selection::{self, SessionSelection},
     turn_name::{TurnRef, turn_number},
     ui::{say, text},
@@ -56,7 +56,7 @@ pub(crate) async fn fork(
 }
 
 pub(crate) async fn delete(project: &Project, args: SessionArg) -> Result<()> {
-    let (id, stored) = (args.session, project.stored(StoreAccess::Existing).await?);
+    let (id, stored) = (args.session, project.stored(StoreOpenMode::Existing).await?);
     let selection = SessionSelection { ids: vec![id.clone()], ..SessionSelection::default() };
     // Ignore errors from this lookup, so that a damaged session can still be deleted.
     let is_recorded = selection.recorded(&stored).await.is_ok_and(|found| !found.is_empty());

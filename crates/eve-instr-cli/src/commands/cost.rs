@@ -15,9 +15,9 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{OutputFormat, PriceFile},
+    args::{OutputFormat, PriceArgs},
     exit::{AlreadyReported, session_error},
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     selection::{self, SessionFailure, SessionSelection},
     ui::{self, progress::Progress, say, table::table, text},
 };
@@ -37,7 +37,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "WHAT", default_value = "source", value_parser = split_parser())]
     by: CostBy,
     #[command(flatten)]
-    prices: PriceFile,
+    prices: PriceArgs,
     /// Write one page with every split; `-` is standard output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "json")]
     html: Option<PathBuf>,
@@ -63,7 +63,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     {
         ledger = ledger.since(Timestamp(start.as_millisecond()));
     }
-    let sessions = project.stored(StoreAccess::Existing).await?;
+    let sessions = project.stored(StoreOpenMode::Existing).await?;
     let names = selection.all(&sessions).await?;
 
     let progress = Progress::new("sessions added up");

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use super::preview::print_body;
 use crate::{
-    args::{OutputFormat, PriceFile},
+    args::{OutputFormat, PriceArgs},
     project::Project,
     turn_name::{TurnRef, turn_number},
     ui::{
@@ -53,7 +53,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "json")]
     body: bool,
     #[command(flatten)]
-    prices: PriceFile,
+    prices: PriceArgs,
     #[command(flatten)]
     format: OutputFormat,
 }

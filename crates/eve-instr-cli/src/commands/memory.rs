@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     ui::{self, say, table::table, text},
 };
 
@@ -63,7 +63,7 @@ struct MemoryNote {
 }
 
 pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
-    let tenant = project.stored(StoreAccess::Existing).await?.tenant;
+    let tenant = project.stored(StoreOpenMode::Existing).await?.tenant;
     let stored = tenant.memories().await?;
     let memories = named(&stored);
     match action {

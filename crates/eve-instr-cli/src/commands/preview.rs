@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     args::{InputArgs, OutputFormat, TurnArgs},
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     sender::{SenderIdentity, TurnInput},
     ui::{self, prompt::PromptReport, say, text},
 };
@@ -41,7 +41,7 @@ pub(crate) async fn run(
     if body {
         project.require_model(&agent)?;
     }
-    let session = project.unconnected(agent, StoreAccess::Existing).await?.for_turn(turn).await?;
+    let session = project.unconnected(agent, StoreOpenMode::Existing).await?.for_turn(turn).await?;
     let sender = SenderIdentity::new(turn, &session).await?;
     let preview = session.preview(sender.delivery_of(TurnInput::from_args(input)?)?).await?;
     if body {

@@ -10,7 +10,7 @@ use super::memory;
 use crate::{
     args::OutputFormat,
     exit::UsageError,
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     selection::{self, SessionRef, SessionSelection},
     ui::{self, say, text},
 };
@@ -77,7 +77,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
-    let stored = project.stored(StoreAccess::Required).await?;
+    let stored = project.stored(StoreOpenMode::Required).await?;
     let recorded =
         BTreeSet::from_iter(selection.recorded(&stored).await?.into_iter().map(|it| it.id));
     let pruned = stored.tenant.prune(&prune).await?;
@@ -212,7 +212,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
             "one id may be different people in two tenants; prune each with its own --tenant"
         ));
     }
-    let stored = project.stored(StoreAccess::Required).await?;
+    let stored = project.stored(StoreOpenMode::Required).await?;
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
     let recorded = BTreeSet::from_iter(selection.recorded(&stored).await?);

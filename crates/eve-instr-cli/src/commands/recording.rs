@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use eve_instr_review::{Recording, SavedSizes};
 
 use crate::{
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     ui::{say, text},
 };
 
@@ -32,7 +32,7 @@ pub(super) async fn import(
     };
     let Recording { sessions, sizes, skipped_lines, unmatched, .. } =
         Recording::read(input, build)?;
-    let tenant = project.stored(StoreAccess::Create).await?.tenant;
+    let tenant = project.stored(StoreOpenMode::Create).await?.tenant;
     let report = tenant.import_recorded(&sessions).await?;
 
     let imported = match report.sessions.is_empty() {

@@ -6,7 +6,7 @@ use eve_instr_model::DeliveryId;
 use super::outcome::finish;
 use crate::{
     args::{InputArgs, OutputFormat, TurnArgs},
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     sender::{SenderIdentity, TurnInput},
     ui::say,
 };
@@ -34,7 +34,7 @@ pub(crate) async fn run(
     Args { ref turn, delivery_id, format, input }: Args,
 ) -> Result<()> {
     let session =
-        project.connected(&project.load()?, StoreAccess::Create).await?.for_turn(turn).await?;
+        project.connected(&project.load()?, StoreOpenMode::Create).await?.for_turn(turn).await?;
     let sender = SenderIdentity::new(turn, &session).await?;
     let delivery =
         sender.delivery_of(TurnInput { id: delivery_id, ..TurnInput::from_args(input)? })?;

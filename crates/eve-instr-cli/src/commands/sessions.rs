@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::{
     args::OutputFormat,
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     selection::{self, SessionSelection},
     ui::{self, say, table::table, text},
 };
@@ -41,7 +41,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(project: &Project, Args { selection, after, format }: Args) -> Result<()> {
-    let stored = project.stored(StoreAccess::Existing).await?;
+    let stored = project.stored(StoreOpenMode::Existing).await?;
     let usual = if io::stdout().is_terminal() && !format.json { SCREENFUL } else { usize::MAX };
     let mut query = selection.query().limit(selection.latest.map_or(usual, Into::into));
     if let Some(cursor) = after {

@@ -16,7 +16,7 @@ use eve_instr_runtime::{Tenant, TransferReport};
 use super::recording;
 use crate::{
     exit::UsageError,
-    project::{Project, StoreAccess},
+    project::{Project, StoreOpenMode},
     selection::{self, SessionSelection},
     ui::{self, say, text},
 };
@@ -60,7 +60,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
         bail!(UsageError("an import would merge the tenants; export each with its own --tenant"));
     }
     selection.ids.extend(sessions);
-    let stored = project.stored(StoreAccess::Required).await?;
+    let stored = project.stored(StoreOpenMode::Required).await?;
     let mut chosen = None;
     if !all {
         let mut names = selection.all(&stored).await?;
@@ -128,7 +128,7 @@ pub(crate) async fn import(
     if save_sizes {
         bail!(UsageError("--save-sizes needs a recording from eve, and this is none"));
     }
-    let tenant = project.stored(StoreAccess::Create).await?.tenant;
+    let tenant = project.stored(StoreOpenMode::Create).await?.tenant;
     let report = tenant.import(input).await.with_context(failed)?;
     say!(Note, "Imported {}.", text::holdings(&report.sessions, report.documents));
     if !report.damaged.is_empty() {

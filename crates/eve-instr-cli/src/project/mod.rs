@@ -23,7 +23,7 @@ pub(crate) use self::{
     model::EnvVariables,
     past_routes::ReplayRoutes,
     sessions::{TenantSessions, view_if_any},
-    store::StoreAccess,
+    store::StoreOpenMode,
 };
 use crate::{args::GlobalOptions, shutdown::Shutdown, ui};
 
@@ -71,7 +71,7 @@ impl Project {
         ReplayRoutes::new(self.models()?, agent, is_model_typed)
     }
 
-    async fn store(&self, access: StoreAccess) -> Result<Arc<dyn HistoryStore>> {
+    async fn store(&self, access: StoreOpenMode) -> Result<Arc<dyn HistoryStore>> {
         // Stored sessions can be read even while a `.env` file is broken.
         self.options.refuse_any_in_env_files(&self.variables().unwrap_or_default())?;
         store::open(&self.options, &self.loader, access).await
@@ -175,7 +175,7 @@ impl Project {
     pub(crate) async fn connected(
         &self,
         build: &Build,
-        access: StoreAccess,
+        access: StoreOpenMode,
     ) -> Result<TenantSessions> {
         let (agent, models) = (Self::agent(build)?, self.models()?);
         // A broken `agent.ts` may hold settings that restrict where prompts are sent, so call no model.
@@ -194,7 +194,7 @@ impl Project {
 
     /// Opens a stored session on a runtime that has the agent and can call its model.
     pub(crate) async fn connected_session(&self, id: SessionId) -> Result<Session> {
-        Ok(self.connected(&self.load()?, StoreAccess::Existing).await?.tenant.session(id))
+        Ok(self.connected(&self.load()?, StoreOpenMode::Existing).await?.tenant.session(id))
     }
 
     /// Opens the store, with a runtime that has the model's profile, if a model is named. The runtime has no
@@ -202,7 +202,7 @@ impl Project {
     pub(crate) async fn unconnected(
         &self,
         agent: Agent,
-        access: StoreAccess,
+        access: StoreOpenMode,
     ) -> Result<TenantSessions> {
         let with_profiles = self.models()?.source(&agent, false)?;
         Ok(self.sessions(with_profiles(self.builder(agent, access).await?).build()))
@@ -214,13 +214,13 @@ impl Project {
     }
 
     /// Opens the store without loading the agent, so that sessions can be read even if the agent is broken.
-    pub(crate) async fn stored(&self, access: StoreAccess) -> Result<TenantSessions> {
+    pub(crate) async fn stored(&self, access: StoreOpenMode) -> Result<TenantSessions> {
         Ok(self.sessions(Runtime::for_store(self.store(access).await?)))
     }
 
     /// The stored session `id`, or else the latest.
     pub(crate) async fn stored_session(&self, id: impl Into<Option<SessionId>>) -> Result<Session> {
-        self.stored(StoreAccess::Existing).await?.named_or_latest(id.into()).await
+        self.stored(StoreOpenMode::Existing).await?.named_or_latest(id.into()).await
     }
 
     /// Like `stored`, but opens the default store of each subagent, paired with the subagent's name.
@@ -230,7 +230,7 @@ impl Project {
         Ok(stores.into_iter().map(|(name, store)| (name, open(store))).collect())
     }
 
-    async fn builder(&self, agent: Agent, access: StoreAccess) -> Result<RuntimeBuilder> {
+    async fn builder(&self, agent: Agent, access: StoreOpenMode) -> Result<RuntimeBuilder> {
         let options = &self.options;
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =

@@ -13,7 +13,7 @@ const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put
 
 /// What a command does when the store does not exist yet.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum StoreAccess {
+pub(crate) enum StoreOpenMode {
     Create,
     Existing,
     /// Like `Existing`, but fails if `--store` is mistyped or the command runs in the wrong folder, so that a
@@ -21,7 +21,7 @@ pub(crate) enum StoreAccess {
     Required,
 }
 
-impl StoreAccess {
+impl StoreOpenMode {
     /// `Required` if `--fail-on` is given, so that the check cannot pass because `--store` is mistyped.
     pub(crate) fn for_gate(has_gate: bool) -> Self {
         if has_gate { Self::Required } else { Self::Existing }
@@ -31,7 +31,7 @@ impl StoreAccess {
 pub(super) async fn open(
     options: &GlobalOptions,
     loader: &Loader,
-    access: StoreAccess,
+    access: StoreOpenMode,
 ) -> Result<Arc<dyn HistoryStore>> {
     // Each subagent has its own file, so the main agent never continues or diffs a subagent's sessions.
     let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
@@ -46,34 +46,36 @@ pub(super) async fn open(
             bail!(UsageError(NOT_A_STORE))
         }
         Some(path) => path.into(),
-        None if access != StoreAccess::Create => loader.state_folder()?.join(default_file),
+        None if access != StoreOpenMode::Create => loader.state_folder()?.join(default_file),
         None => {
             let advice = "cannot make .eve-instr/ in the project; name another place with --store";
             loader.create_state_folder().context(advice)?.join(default_file)
         }
     };
     Ok(match access {
-        StoreAccess::Create => Arc::new(SqliteStore::open(path)?),
-        StoreAccess::Existing | StoreAccess::Required => match SqliteStore::open_existing(&path)? {
-            Some(store) => Arc::new(store),
-            None if names_unknown_subagent(options, loader) => {
-                return Err(loader.load().err().context("there is no such subagent")?.into());
-            }
-            None if access == StoreAccess::Required && options.store.is_some() => {
-                bail!("there is no store at {}; check --store", path.display())
-            }
-            None if access == StoreAccess::Required && !loader.has_agent() => {
-                bail!(
-                    "there is no agent and no store here; go to the project's folder, or name it with -C"
-                )
-            }
-            None => {
-                if options.store.is_some() {
-                    say!(Warning, "there is no store at {} yet", path.display());
+        StoreOpenMode::Create => Arc::new(SqliteStore::open(path)?),
+        StoreOpenMode::Existing | StoreOpenMode::Required => {
+            match SqliteStore::open_existing(&path)? {
+                Some(store) => Arc::new(store),
+                None if names_unknown_subagent(options, loader) => {
+                    return Err(loader.load().err().context("there is no such subagent")?.into());
                 }
-                Arc::new(MemoryStore::default())
+                None if access == StoreOpenMode::Required && options.store.is_some() => {
+                    bail!("there is no store at {}; check --store", path.display())
+                }
+                None if access == StoreOpenMode::Required && !loader.has_agent() => {
+                    bail!(
+                        "there is no agent and no store here; go to the project's folder, or name it with -C"
+                    )
+                }
+                None => {
+                    if options.store.is_some() {
+                        say!(Warning, "there is no store at {} yet", path.display());
+                    }
+                    Arc::new(MemoryStore::default())
+                }
             }
-        },
+        }
     })
 }
 

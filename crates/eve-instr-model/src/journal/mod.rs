@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     commit::{DecodeError, DecodedCommit, FORMAT, decode, encode},
     recorded::{HistoryEdit, RecordedAgent, RecordedFact},
-    recording::{RecordedAnswer, RecordedCall, RecordedEvent, RecordedImport, RecordedSession},
+    recording::{
+        RecordedAnswer, RecordedCall, RecordedEvent, RecordedSession, RecordingImportReport,
+    },
     seal::{CommitKey, Revision},
 };
 use crate::{

@@ -63,7 +63,7 @@ pub enum RecordedAnswer {
 /// What an import of recorded sessions changed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct RecordedImport {
+pub struct RecordingImportReport {
     /// The sessions that were created or extended.
     pub sessions: Vec<SessionId>,
     /// How many calls were added.

@@ -7,7 +7,7 @@ mod table;
 
 use eve_instr_model::ModelProfile;
 
-use self::row::ModelKey;
+use self::row::ParsedModelId;
 pub(crate) use self::{
     overflow::{is_overflow, stated_window},
     quirks::adapt,
@@ -29,7 +29,7 @@ impl ModelFacts {
     pub fn of(profile: &ModelProfile) -> Self {
         // Through the gateway, a model has the same window as at its own provider.
         let (provider, name) = provider_and_name(&profile.id);
-        let model = ModelKey::new(provider, name);
+        let model = ParsedModelId::new(provider, name);
         Self {
             context_window: table::look_up(&model, |row| row.window).flatten(),
             reply_limit: Dialect::from_profile(profile).and_then(|dialect| dialect.max_tokens),

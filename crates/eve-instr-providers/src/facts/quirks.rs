@@ -1,14 +1,14 @@
 //! Sets a new route's quirks and reasoning settings from the table of models.
 
 use super::{
-    row::{ModelKey, ReasoningControl},
+    row::{ParsedModelId, ReasoningControl},
     table::look_up,
 };
 use crate::dialect::{Dialect, Effort, Quirk};
 
 /// Adds the model's quirks and reply limit, and brings the effort into the model's range.
 pub(crate) fn adapt(dialect: &mut Dialect) {
-    let model = ModelKey::new(&dialect.provider, &dialect.model);
+    let model = ParsedModelId::new(&dialect.provider, &dialect.model);
     dialect.quirks.extend(look_up(&model, |row| row.quirks).unwrap_or_default());
     let asked = dialect.effort;
     dialect.max_tokens = look_up(&model, |row| row.reply_limits)

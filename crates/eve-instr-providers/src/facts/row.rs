@@ -8,7 +8,7 @@ use crate::dialect::{Effort, Quirk};
 type ModelVersion = (u32, u32);
 
 /// A model's provider and parsed name, which rows are matched against.
-pub(super) struct ModelKey<'a> {
+pub(super) struct ParsedModelId<'a> {
     /// The provider that serves the model.
     provider: &'a str,
     /// The words of its name, in lower case and without the creator.
@@ -16,7 +16,7 @@ pub(super) struct ModelKey<'a> {
     version: Option<ModelVersion>,
 }
 
-impl<'a> ModelKey<'a> {
+impl<'a> ParsedModelId<'a> {
     pub(super) fn new(provider: &'a str, id: &str) -> Self {
         let name = id.rsplit('/').next().unwrap_or_default().to_lowercase();
         // Bedrock writes `us.anthropic.claude-…`.
@@ -90,7 +90,7 @@ pub(super) const fn family(families: &'static str) -> FactsRow {
 }
 
 impl FactsRow {
-    pub(super) fn matches(&self, model: &ModelKey<'_>) -> bool {
+    pub(super) fn matches(&self, model: &ParsedModelId<'_>) -> bool {
         let is_served = match self.providers {
             ProviderFilter::All => true,
             ProviderFilter::NoRelays => !matches!(model.provider, "gateway" | "openrouter"),

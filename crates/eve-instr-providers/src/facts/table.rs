@@ -5,7 +5,7 @@
 //! table. Where the members of a family differ, the smallest window is used. An open-weight model has a
 //! window only at a named provider, since each host sets its own.
 
-use super::row::{FactsRow, ModelKey, any, family};
+use super::row::{FactsRow, ParsedModelId, any, family};
 use crate::dialect::{
     Effort::{self, High, Low, Max, Medium, Minimal, None as Off, Xhigh},
     Quirk::{self, *},
@@ -135,6 +135,9 @@ const MODELS: &[FactsRow] = &[
 ];
 
 /// The `fact` about `model`, if a row states it.
-pub(super) fn look_up<T>(model: &ModelKey<'_>, fact: impl Fn(&FactsRow) -> Option<T>) -> Option<T> {
+pub(super) fn look_up<T>(
+    model: &ParsedModelId<'_>,
+    fact: impl Fn(&FactsRow) -> Option<T>,
+) -> Option<T> {
     MODELS.iter().find_map(|row| fact(row).filter(|_| row.matches(model)))
 }

@@ -19,15 +19,15 @@ const NAME_BYTES: usize = 64;
 /// The nesting depth that any JSON parser can be expected to accept.
 const SAFE_DEPTH: usize = 100;
 
-pub(crate) struct RequestCall<'a> {
+pub(crate) struct RequestToolCall<'a> {
     pub(crate) id: Cow<'a, str>,
     pub(crate) name: Cow<'a, str>,
     /// Always a JSON object.
     pub(crate) arguments: Cow<'a, RawValue>,
 }
 
-impl<'a> RequestCall<'a> {
-    pub(crate) fn new(call: &'a ToolCall, ids: &mut CallIds<'a>) -> Self {
+impl<'a> RequestToolCall<'a> {
+    pub(crate) fn new(call: &'a ToolCall, ids: &mut CallIdAllocator<'a>) -> Self {
         Self {
             id: ids.for_call(&call.id),
             name: name(&call.name),
@@ -48,7 +48,7 @@ pub(crate) enum CallIdRule {
 }
 
 /// Gives each tool call a unique id that the API accepts, and gives the call's result the same id.
-pub(crate) struct CallIds<'a> {
+pub(crate) struct CallIdAllocator<'a> {
     rule: CallIdRule,
     taken: HashSet<Cow<'a, str>>,
     /// The calls that have no result yet, each as its stored id and the id that is sent.
@@ -56,7 +56,7 @@ pub(crate) struct CallIds<'a> {
     replacements: usize,
 }
 
-impl<'a> CallIds<'a> {
+impl<'a> CallIdAllocator<'a> {
     pub(crate) fn new(rule: CallIdRule) -> Self {
         Self { rule, taken: HashSet::new(), unanswered: VecDeque::new(), replacements: 0 }
     }

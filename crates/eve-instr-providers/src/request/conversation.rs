@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    calls::{CallIdRule, CallIds, RequestCall},
+    calls::{CallIdAllocator, CallIdRule, RequestToolCall},
     files::FileSelection,
     text::{add_paragraph, is_blank},
 };
@@ -80,7 +80,7 @@ pub(crate) enum WireContent<'a, P> {
 pub(crate) enum ReplyPart<'a> {
     /// Never blank.
     Text(&'a str),
-    Call(RequestCall<'a>),
+    Call(RequestToolCall<'a>),
     Reasoning(ReasoningSlot, &'a RawValue),
 }
 
@@ -92,7 +92,7 @@ pub(crate) struct Conversation<'a> {
     dialect: &'a Dialect,
     rules: ConversationRules,
     prompt: &'a Prompt,
-    ids: CallIds<'a>,
+    ids: CallIdAllocator<'a>,
     /// Files of tool results, for an API whose results hold only text. The files are sent in a user
     /// message after the step's last result.
     waiting_files: Vec<&'a Attachment>,
@@ -104,7 +104,7 @@ impl<'a> Conversation<'a> {
             dialect,
             rules,
             prompt,
-            ids: CallIds::new(rules.ids),
+            ids: CallIdAllocator::new(rules.ids),
             plan: FileSelection::new(dialect, prompt),
             waiting_files: Vec::new(),
             entries: Vec::with_capacity(prompt.messages.len() + 2),
@@ -196,7 +196,7 @@ impl<'a> Conversation<'a> {
             match part {
                 Part::Text(text) if !is_blank(text) => parts.push(ReplyPart::Text(text)),
                 Part::ToolCall(call) => {
-                    parts.push(ReplyPart::Call(RequestCall::new(call, &mut self.ids)))
+                    parts.push(ReplyPart::Call(RequestToolCall::new(call, &mut self.ids)))
                 }
                 Part::Reasoning { block, prompt: after } => {
                     let Ok(it) = serde_json::from_str::<StoredReasoning<'_>>(block.as_str()) else {

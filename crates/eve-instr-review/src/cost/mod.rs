@@ -15,7 +15,7 @@ pub use self::{
     amount::{PricedTokens, Spending},
     bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},
 };
-use self::{breaks::PrefixBreak, sources::PromptLayout};
+use self::{breaks::PrefixBreak, sources::PromptSourceMap};
 
 /// The row for summary calls in the source and cause tables. Their prompts are not part of the conversation.
 const SUMMARIES: &str = "calls for a summary";
@@ -27,7 +27,7 @@ pub struct Ledger {
     splits: Vec<CostBy>,
     since: Option<Timestamp>,
     sums: Mutex<LedgerTotals>,
-    spare_maps: Mutex<Vec<PromptLayout>>,
+    spare_maps: Mutex<Vec<PromptSourceMap>>,
 }
 
 /// The index of a row's split, with the row's tenant and key.
@@ -46,7 +46,7 @@ struct LedgerTotals {
 /// The state that the ledger carries from one call of a session to the next.
 #[derive(Default)]
 struct SessionCostState {
-    sources: PromptLayout,
+    sources: PromptSourceMap,
     /// The estimated tokens of the latest non-summary prompt, and the provider's count for that prompt.
     previous: (u64, Option<u64>),
     /// The latest non-summary call, if it failed with no usage. The next call inherits its cache breaks.

@@ -15,7 +15,7 @@ const OUTPUT: &str = "output";
 
 /// The position of each source in a session's latest prompt. An update processes only the changed parts.
 #[derive(Default)]
-pub(super) struct PromptLayout {
+pub(super) struct PromptSourceMap {
     /// The tools' digest and the system text from which `fixed` was computed.
     tools_and_system: Option<(Digest, SystemText)>,
     fixed: SourceRanges,
@@ -30,7 +30,7 @@ struct SourceRanges {
     end: u64,
 }
 
-impl PromptLayout {
+impl PromptSourceMap {
     /// Updates the layout for `prompt`, whose first `shared` messages are the same as in the previous prompt.
     pub(super) fn update(&mut self, prompt: &Prompt, shared: usize) {
         let now = Some((prompt.tools.digest(), prompt.system.clone()));

@@ -79,7 +79,7 @@ pub async fn page_with(
 /// A tool, a system entry or a message, which is stored once however many prompts have it.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct PagePart {
+struct PagePromptPart {
     kind: PartKind,
     /// Whether the agent put this message in history, as an instruction, a skill or a memory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -110,7 +110,7 @@ struct PageBuilder<'a> {
     agent: Option<&'a Inspection>,
     spending: Spending,
     sources: IndexSet<String>,
-    parts: IndexSet<PagePart>,
+    parts: IndexSet<PagePromptPart>,
     /// Lists of tools, and of system entries, as indexes of `parts`.
     lists: IndexSet<Vec<usize>>,
     /// For each message, the index of the previous message and the message's own index in `parts`.
@@ -241,7 +241,7 @@ impl PageBuilder<'_> {
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {
         let (label, PromptPart { kind, tokens, text, counts_as, .. }) = (part.label(), part);
         let source = self.sources.insert_full(counts_as).0;
-        self.parts.insert_full(PagePart { kind, is_context, label, source, tokens, text }).0
+        self.parts.insert_full(PagePromptPart { kind, is_context, label, source, tokens, text }).0
     }
 }
 

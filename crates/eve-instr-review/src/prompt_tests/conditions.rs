@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 use eve_instr_model::{History, ModelProfile, Origin};
 use eve_instr_runtime::{Error, Session};
 
-use super::scenario::{PinnedRecalls, PinnedRecord};
+use super::scenario::{PinnedMemoryRecord, PinnedRecalls};
 
 /// The facts about a session that a recorded scenario needs and the transcript lacks.
 #[derive(Default)]
@@ -42,9 +42,9 @@ impl SessionConditions {
             // A record with empty text removes the earlier record that has the same id.
             for (slot, earlier) in std::mem::replace(&mut previous, recalls.clone()) {
                 let records = recalls.entry(slot).or_default();
-                for PinnedRecord { id, .. } in earlier {
+                for PinnedMemoryRecord { id, .. } in earlier {
                     if id.is_some() && records.iter().all(|record| record.id != id) {
-                        records.push(PinnedRecord { id, text: String::new() });
+                        records.push(PinnedMemoryRecord { id, text: String::new() });
                     }
                 }
             }
@@ -69,7 +69,7 @@ fn recalled(history: &History) -> PinnedRecalls {
         if let Origin::Memory { slot, id } = &message.origin {
             let records = recalls.entry(slot.clone()).or_default();
             if id.is_some() || index >= this_turn {
-                records.push(PinnedRecord { id: id.clone(), text: message.text().into() });
+                records.push(PinnedMemoryRecord { id: id.clone(), text: message.text().into() });
             }
         }
     }

@@ -7,7 +7,7 @@ use eve_instr_model::{
     memory::{Capture, Memory, MemoryProvider, Record},
 };
 
-use super::{Surroundings, scenario::PinnedRecord};
+use super::{Surroundings, scenario::PinnedMemoryRecord};
 
 /// Wraps each memory provider of `agent` to recall pinned records, and to capture only in a live scenario.
 pub(super) fn pin(agent: Agent, surroundings: &Surroundings) -> Result<Agent, AgentError> {
@@ -31,7 +31,7 @@ struct PinnedProvider {
 #[async_trait]
 impl MemoryProvider for PinnedProvider {
     async fn recall(&self, memory: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
-        let record = |PinnedRecord { id, text }| match id {
+        let record = |PinnedMemoryRecord { id, text }| match id {
             Some(id) => Record::keyed(id, text),
             None => Record::new(text),
         };

@@ -124,12 +124,12 @@ pub(super) struct PinnedFetch {
 }
 
 /// What each memory recalls, by slot.
-pub(super) type PinnedRecalls = BTreeMap<String, Vec<PinnedRecord>>;
+pub(super) type PinnedRecalls = BTreeMap<String, Vec<PinnedMemoryRecord>>;
 
 /// A record that a memory slot recalls without asking its provider.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct PinnedRecord {
+pub(super) struct PinnedMemoryRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) id: Option<String>,
     pub(super) text: String,

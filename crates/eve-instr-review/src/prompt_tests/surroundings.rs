@@ -6,17 +6,17 @@ use eve_instr_loader::{FetchResponse, without_query};
 use eve_instr_model::Timestamp;
 use parking_lot::Mutex;
 
-use super::scenario::{PinnedFetch, PinnedRecalls, PinnedRecord, Scenario};
+use super::scenario::{PinnedFetch, PinnedMemoryRecord, PinnedRecalls, Scenario};
 
 /// 2026-01-05T09:00:00Z, a Monday.
 const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
 
 /// The clock and the pinned responses of one scenario. Clones share their state.
 #[derive(Clone)]
-pub struct Surroundings(Arc<Mutex<PinnedWorld>>);
+pub struct Surroundings(Arc<Mutex<SurroundingsState>>);
 
 /// The shared state behind [`Surroundings`].
-struct PinnedWorld {
+struct SurroundingsState {
     now: Timestamp,
     is_live: bool,
     subagent: Option<String>,
@@ -29,7 +29,7 @@ struct PinnedWorld {
 
 impl Surroundings {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        Self(Arc::new(Mutex::new(PinnedWorld {
+        Self(Arc::new(Mutex::new(SurroundingsState {
             now: scenario.now.map_or(DEFAULT_START, |time| time.0),
             is_live: scenario.live,
             subagent: scenario.subagent.clone(),
@@ -90,7 +90,7 @@ impl Surroundings {
         pinned.recalls.extend(recalls.clone());
     }
 
-    pub(super) fn recall(&self, slot: &str) -> Option<Vec<PinnedRecord>> {
+    pub(super) fn recall(&self, slot: &str) -> Option<Vec<PinnedMemoryRecord>> {
         self.0.lock().recalls.get(slot).cloned()
     }
 

@@ -72,7 +72,7 @@ impl Recording {
         input: impl BufRead,
         build: impl FnMut(Option<&str>) -> Option<Build>,
     ) -> Result<Self, RecordingError> {
-        let agents = AgentCache { build, sources: HashMap::new(), tools: HashMap::new() };
+        let agents = AgentSourcesCache { build, sources: HashMap::new(), tools: HashMap::new() };
         let mut reader =
             RecordingReader { agents, sessions: BTreeMap::new(), recording: Self::default() };
         let (mut input, mut seen) = (input.take(MOST_BYTES + 1), HashSet::new());
@@ -109,7 +109,7 @@ impl Recording {
 }
 
 struct RecordingReader<Load> {
-    agents: AgentCache<Load>,
+    agents: AgentSourcesCache<Load>,
     sessions: BTreeMap<SessionId, PartialSession>,
     /// The result so far, without its sessions.
     recording: Recording,
@@ -243,7 +243,7 @@ fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>
 }
 
 /// The files of each agent, loaded when a session first needs them.
-struct AgentCache<Load> {
+struct AgentSourcesCache<Load> {
     build: Load,
     /// By subagent name. The value is `None` if the project has no such subagent.
     sources: HashMap<Option<String>, Option<Arc<AgentSources>>>,
@@ -251,7 +251,7 @@ struct AgentCache<Load> {
     tools: HashMap<(Option<String>, Digest), ToolList>,
 }
 
-impl<Load: FnMut(Option<&str>) -> Option<Build>> AgentCache<Load> {
+impl<Load: FnMut(Option<&str>) -> Option<Build>> AgentSourcesCache<Load> {
     fn load(&mut self, subagent: &Option<String>) -> Option<Arc<AgentSources>> {
         let load = || (self.build)(subagent.as_deref()).map(AgentSources::of).map(Arc::new);
         self.sources.entry(subagent.clone()).or_insert_with(load).clone()

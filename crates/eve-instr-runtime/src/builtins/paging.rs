@@ -19,7 +19,7 @@ pub(crate) fn result_tool() -> ToolSpec {
 
 /// The arguments of a call of [`RESULT_TOOL`].
 #[derive(Deserialize)]
-pub(crate) struct PageRequest {
+pub(crate) struct ResultPageRequest {
     /// The id of the call whose result is read.
     pub(crate) call: String,
     /// Where the page starts, in characters.
@@ -27,7 +27,7 @@ pub(crate) struct PageRequest {
     offset: usize,
 }
 
-impl PageRequest {
+impl ResultPageRequest {
     /// The page of at most `tokens` from the `whole` result, if the session has that result.
     pub(crate) fn answer(&self, whole: Option<&str>, tokens: u64) -> ToolOutput {
         let Self { call, offset } = self;

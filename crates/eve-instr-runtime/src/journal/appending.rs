@@ -8,7 +8,7 @@ use eve_instr_store::{Append, Commit, CommitKey, Revision, SessionKey};
 
 use super::{
     IndexBuilder,
-    built_text::{SharedText, StaticParts},
+    built_text::{SharedJsonFragments, StaticFlags},
 };
 use crate::rules::{State, unread};
 
@@ -20,7 +20,7 @@ pub(super) const CHECKPOINT_TAG: &[u8] = b"state 4\n";
 pub(crate) struct AppendBuilder {
     append: Append,
     index: IndexBuilder,
-    pub(super) known_static: StaticParts,
+    pub(super) known_static: StaticFlags,
     /// Whether the session would open faster from a checkpoint than from its entries.
     pub(crate) needs_checkpoint: bool,
     /// Whether the agent needs every large result in memory, so that shortening one justifies no checkpoint.
@@ -34,7 +34,7 @@ impl AppendBuilder {
         Self {
             append,
             index: IndexBuilder::default(),
-            known_static: StaticParts::default(),
+            known_static: StaticFlags::default(),
             needs_checkpoint: false,
             keeps_results: false,
         }
@@ -68,7 +68,8 @@ impl AppendBuilder {
         self.append.commits.push(Commit {
             key,
             at,
-            shared_in_entries: SharedText::of_entries(entries, self.known_static).ranges_in(&bytes),
+            shared_in_entries: SharedJsonFragments::of_entries(entries, self.known_static)
+                .ranges_in(&bytes),
             entries: bytes,
             deliveries,
             checkpoint: None,
@@ -86,7 +87,7 @@ impl AppendBuilder {
             lean.leave_out_large_results();
             let json = serde_json::to_vec(&lean).expect("state always serializes");
             let sealed = revision.seal(CHECKPOINT_TAG, &json);
-            last.shared_in_checkpoint = SharedText::of_state(state).ranges_in(&sealed);
+            last.shared_in_checkpoint = SharedJsonFragments::of_state(state).ranges_in(&sealed);
             last.checkpoint = Some(sealed);
         }
         Append { index: Some(self.index.finish(state)), ..self.append }

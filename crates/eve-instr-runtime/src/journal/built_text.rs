@@ -22,17 +22,17 @@ const MOST_PIECES: usize = 32;
 
 /// Whether the skills and the model are static. A running turn sets this, since entries do not record it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct StaticParts {
+pub(super) struct StaticFlags {
     pub(super) skills: bool,
     pub(super) model: bool,
 }
 
 /// Pieces of static JSON, each exactly as it is serialized in a commit or a checkpoint.
 #[derive(Default)]
-pub(super) struct SharedText(Vec<Vec<u8>>);
+pub(super) struct SharedJsonFragments(Vec<Vec<u8>>);
 
-impl SharedText {
-    pub(super) fn of_entries(entries: &[Entry], known: StaticParts) -> Self {
+impl SharedJsonFragments {
+    pub(super) fn of_entries(entries: &[Entry], known: StaticFlags) -> Self {
         let mut built = Self::default();
         built.add_runs(
             entries,

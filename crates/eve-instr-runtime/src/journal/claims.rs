@@ -17,17 +17,17 @@ pub(super) type ClaimCache = Mutex<LruCache<DocumentKey, String>>;
 /// Serializes to the name of a claim's document. The document's content is the agent's name.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum DocumentName {
+enum ClaimDocumentName {
     Claim(String),
 }
 
 /// The namespace that the document with this name claims, if the document is a claim.
 pub(crate) fn claimed_namespace(document: &str) -> Option<String> {
-    serde_json::from_str(document).ok().map(|DocumentName::Claim(namespace)| namespace)
+    serde_json::from_str(document).ok().map(|ClaimDocumentName::Claim(namespace)| namespace)
 }
 
 fn key_of(tenant: Option<&TenantId>, namespace: &str) -> DocumentKey {
-    let name = serde_json::json!(DocumentName::Claim(namespace.into())).to_string();
+    let name = serde_json::json!(ClaimDocumentName::Claim(namespace.into())).to_string();
     DocumentKey { tenant: tenant.cloned(), name }
 }
 

@@ -62,7 +62,7 @@ impl DocumentPages<'_> {
 impl DocumentBackend for Journal {
     async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError> {
         let key = memory_key(ctx.tenant(), &memory.namespace, memory.scope.parts());
-        let Some(stored) = self.document(&key).await.map_err(MemoryUnreachable)? else {
+        let Some(stored) = self.document(&key).await.map_err(MemoryAccessError)? else {
             return Ok(None);
         };
         let version = u128::from_le_bytes(stored.version.0).to_string();
@@ -79,7 +79,7 @@ impl DocumentBackend for Journal {
         let key = memory_key(ctx.tenant(), &memory.namespace, memory.scope.parts());
         let expected = expected.map(str::parse).transpose()?;
         let expected = expected.map(|version: u128| CommitKey(version.to_le_bytes()));
-        let earlier = self.document(&key).await.map_err(MemoryUnreachable)?;
+        let earlier = self.document(&key).await.map_err(MemoryAccessError)?;
         let writer = ctx.caller().or(ctx.initiator()).map(|person| &person.principal_id);
         let digest = Digest::of(writer.map_or("", String::as_str));
         let mut writers = earlier.as_ref().map(writers_of).unwrap_or_default();
@@ -93,11 +93,11 @@ impl DocumentBackend for Journal {
             updated: ctx.now(),
             content: content.into(),
         };
-        Ok(self.put_document(&key, expected, &document).await.map_err(MemoryUnreachable)?)
+        Ok(self.put_document(&key, expected, &document).await.map_err(MemoryAccessError)?)
     }
 }
 
 /// Hides the store's error, which may name a host or a path, since a model sees a tool's top error.
 #[derive(Debug, thiserror::Error)]
 #[error("the memory cannot be reached")]
-struct MemoryUnreachable(#[source] StoreError);
+struct MemoryAccessError(#[source] StoreError);

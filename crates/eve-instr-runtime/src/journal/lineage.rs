@@ -28,7 +28,7 @@ fn mark_of(first: &StoredCommit) -> Digest {
 }
 
 /// Reads a session, and the chain of sessions that it replaced.
-pub(crate) struct Lineage {
+pub(crate) struct PredecessorReader {
     pub(crate) journal: Arc<Journal>,
     pub(crate) current: SessionKey,
     /// Held here because the entry that names the predecessor may not be committed yet.
@@ -36,7 +36,7 @@ pub(crate) struct Lineage {
 }
 
 #[async_trait]
-impl SessionReader for Lineage {
+impl SessionReader for PredecessorReader {
     async fn events(&self, wanted: &SessionId) -> Result<Vec<SessionEvent>, BoxError> {
         if *wanted == self.current.session {
             return Ok(self.read(wanted, None).await?.events);
@@ -64,7 +64,7 @@ impl SessionReader for Lineage {
     }
 }
 
-impl Lineage {
+impl PredecessorReader {
     fn key_of(&self, session: &SessionId) -> SessionKey {
         SessionKey { tenant: self.current.tenant.clone(), session: session.clone() }
     }

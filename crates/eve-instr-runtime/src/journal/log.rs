@@ -27,7 +27,7 @@ use crate::{
 
 /// The sessions that this process wrote to most recently. Each use of this cache is checked against
 /// the store's revision.
-pub(super) type LiveSessions = Mutex<LruCache<SessionKey, LiveSession>>;
+pub(super) type LiveSessionCache = Mutex<LruCache<SessionKey, LiveSession>>;
 
 /// A session's state as of a revision.
 #[derive(Clone)]

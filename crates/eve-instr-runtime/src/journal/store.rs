@@ -10,7 +10,7 @@ use eve_instr_store::{
 };
 use tokio::time::Instant;
 
-use super::{claims::ClaimCache, log::LiveSessions, watch::Watchers};
+use super::{claims::ClaimCache, log::LiveSessionCache, watch::Watchers};
 use crate::{Error, SessionStatus, lru_cache::growing_to};
 
 /// No retry starts later than this after the first attempt. Time spent inside the store counts, so a store
@@ -20,7 +20,7 @@ const RETRY_WINDOW: Duration = Duration::from_secs(5);
 /// The runtime's only access to the store, which holds sessions, their index and documents.
 pub(crate) struct Journal {
     store: Arc<dyn HistoryStore>,
-    pub(super) live: LiveSessions,
+    pub(super) live: LiveSessionCache,
     pub(super) watchers: Watchers,
     pub(super) claims: ClaimCache,
 }
@@ -29,7 +29,7 @@ impl Journal {
     pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
         Self {
             store,
-            live: LiveSessions::new(growing_to(live_sessions)),
+            live: LiveSessionCache::new(growing_to(live_sessions)),
             watchers: Watchers::default(),
             claims: ClaimCache::new(growing_to(live_sessions)),
         }

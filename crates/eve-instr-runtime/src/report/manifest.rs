@@ -21,9 +21,9 @@ pub struct AgentManifest {
     skills: Vec<Skill>,
     dynamic_skills: Vec<Source>,
     tools: Vec<SavedTool>,
-    dynamic_tools: Vec<SavedDynamic>,
-    dynamic_model: Option<SavedDynamic>,
-    memory: Vec<SavedSlot>,
+    dynamic_tools: Vec<SavedResolver>,
+    dynamic_model: Option<SavedResolver>,
+    memory: Vec<SavedMemorySlot>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     approval_policies: Vec<SavedPolicy>,
 }
@@ -48,11 +48,11 @@ impl ApprovalPolicy for SavedPolicy {
 #[serde(rename_all = "snake_case")]
 enum SavedInstruction {
     Static(Source, Instruction),
-    Dynamic(SavedDynamic),
+    Dynamic(SavedResolver),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct SavedDynamic {
+struct SavedResolver {
     source: Source,
     scopes: Vec<Scope>,
 }
@@ -64,7 +64,7 @@ struct SavedTool {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct SavedSlot {
+struct SavedMemorySlot {
     name: String,
     source: Source,
     description: Option<String>,
@@ -78,14 +78,14 @@ impl AgentManifest {
                 SavedInstruction::Static(it.source.clone(), text.clone())
             }
             DefinitionKind::Dynamic(dynamic) => {
-                SavedInstruction::Dynamic(SavedDynamic::of(dynamic))
+                SavedInstruction::Dynamic(SavedResolver::of(dynamic))
             }
         });
         let tools = agent
             .tools()
             .iter()
             .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: tool.is_gated() });
-        let memory = agent.memory().iter().map(|slot| SavedSlot {
+        let memory = agent.memory().iter().map(|slot| SavedMemorySlot {
             name: slot.name.clone(),
             source: slot.source.clone(),
             description: slot.description.clone(),
@@ -98,8 +98,8 @@ impl AgentManifest {
             skills: agent.skills().to_vec(),
             dynamic_skills: agent.dynamic_skills().iter().map(|it| it.source().clone()).collect(),
             tools: tools.collect(),
-            dynamic_tools: agent.dynamic_tools().iter().map(SavedDynamic::of).collect(),
-            dynamic_model: agent.dynamic_model().map(SavedDynamic::of),
+            dynamic_tools: agent.dynamic_tools().iter().map(SavedResolver::of).collect(),
+            dynamic_model: agent.dynamic_model().map(SavedResolver::of),
             memory: memory.collect(),
             approval_policies: policies.map(|it| SavedPolicy { is_set: it.is_set() }).collect(),
         }
@@ -129,7 +129,7 @@ impl AgentManifest {
         if let Some(saved) = self.dynamic_model {
             agent = agent.model_from(saved.placeholder());
         }
-        for SavedSlot { name, source, description } in self.memory {
+        for SavedMemorySlot { name, source, description } in self.memory {
             let mut slot = MemorySlot::per_caller(name, FileMemory::default());
             (slot.source, slot.description) = (source, description);
             agent = agent.memory(slot);
@@ -138,7 +138,7 @@ impl AgentManifest {
     }
 }
 
-impl SavedDynamic {
+impl SavedResolver {
     fn of<T: 'static>(dynamic: &Dynamic<T>) -> Self {
         let scopes = Dynamic::<T>::SCOPES.into_iter().filter(|it| dynamic.resolver(*it).is_some());
         Self { source: dynamic.source().clone(), scopes: scopes.collect() }

@@ -5,7 +5,7 @@ use eve_instr_model::{
     journal::{Ending, Entry, ToolProgress},
 };
 
-use super::{CallStatus, Draft, OpenCall, State, review};
+use super::{Draft, OpenToolCall, State, ToolCallStatus, review};
 use crate::{Answer, Error};
 
 const DENIED: &str = "This call was denied by the person who was asked, and did not run.";
@@ -18,11 +18,11 @@ impl State {
     }
 
     /// The call that `answer` names. Fails unless that call is waiting for this kind of answer.
-    pub(crate) fn call_awaiting(&self, answer: &Answer) -> Result<&OpenCall, Error> {
-        let is_awaited = |open: &&OpenCall| match answer {
-            Answer::Result { .. } => open.status == CallStatus::Delegated,
+    pub(crate) fn call_awaiting(&self, answer: &Answer) -> Result<&OpenToolCall, Error> {
+        let is_awaited = |open: &&OpenToolCall| match answer {
+            Answer::Result { .. } => open.status == ToolCallStatus::Delegated,
             Answer::Approve { .. } | Answer::Deny { .. } => {
-                matches!(open.status, CallStatus::Asked { .. })
+                matches!(open.status, ToolCallStatus::Asked { .. })
             }
         };
         let open = self.open_turn().and_then(|turn| turn.call(answer.call()));
@@ -34,7 +34,7 @@ impl State {
 pub(crate) fn run_nothing(state: &State, answers: &[Answer]) -> bool {
     !answers.is_empty()
         && !answers.iter().any(|answer| matches!(answer, Answer::Approve { .. }))
-        && state.calls_that(CallStatus::needs_review).next().is_none()
+        && state.calls_that(ToolCallStatus::needs_review).next().is_none()
 }
 
 pub(crate) fn record(draft: &mut Draft, answer: Answer) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Draft;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct DynamicChoices {
+pub(crate) struct ToolAndModelChoices {
     /// The tools that each definition gave for the session, on the current deployment.
     pub(crate) session_tools: Arc<BTreeMap<Source, SessionTools>>,
     /// The latest result of the dynamic model's resolver for each scope.
@@ -26,7 +26,7 @@ pub(crate) struct SessionTools {
     pub(crate) values: StateValues,
 }
 
-impl DynamicChoices {
+impl ToolAndModelChoices {
     pub(crate) fn has_model_answer(&self, scope: Scope) -> bool {
         self.models.contains_key(&scope)
     }

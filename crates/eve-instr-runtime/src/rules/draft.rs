@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    host::{LiveState, Secrets},
+    host::{Secrets, TurnStateValues},
     journal::{Ending, Entry, ToolProgress},
 };
 
-use super::{CallStatus, State, review, unread::FoundResults, values};
+use super::{State, ToolCallStatus, review, unread::FoundResults, values};
 
 const OUTCOME_UNKNOWN: &str = "This call was interrupted, and its outcome is unknown. \
     It may have taken effect, so check before you repeat it.";
@@ -76,7 +76,7 @@ impl Draft {
     }
 
     /// Stages each `live` value that differs from the saved value and whose name passes `wanted`.
-    pub(crate) fn save_state(&mut self, live: &LiveState, wanted: impl Fn(&str) -> bool) {
+    pub(crate) fn save_state(&mut self, live: &TurnStateValues, wanted: impl Fn(&str) -> bool) {
         let (live, saved) = (live.values(), &self.state.values);
         let changed =
             live.iter().filter(|(name, value)| wanted(name) && saved.get(*name) != Some(value));
@@ -103,16 +103,16 @@ impl Draft {
             return;
         }
         self.fail_calls(|status| match status {
-            CallStatus::Started | CallStatus::Delegated => Some(OUTCOME_UNKNOWN),
-            CallStatus::Proposed | CallStatus::Asked { .. } | CallStatus::Approved => {
+            ToolCallStatus::Started | ToolCallStatus::Delegated => Some(OUTCOME_UNKNOWN),
+            ToolCallStatus::Proposed | ToolCallStatus::Asked { .. } | ToolCallStatus::Approved => {
                 Some(NEVER_RAN)
             }
-            CallStatus::Finished(_) => None,
+            ToolCallStatus::Finished(_) => None,
         });
         self.stage(Entry::TurnEnded(ending));
     }
 
-    fn fail_calls(&mut self, reason: impl Fn(&CallStatus) -> Option<&'static str>) {
+    fn fail_calls(&mut self, reason: impl Fn(&ToolCallStatus) -> Option<&'static str>) {
         let calls = self.state.open_turn().map(|turn| turn.calls.clone()).unwrap_or_default();
         for open in calls {
             if let Some(reason) = reason(&open.status) {

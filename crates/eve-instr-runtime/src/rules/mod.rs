@@ -33,4 +33,4 @@ pub(crate) use history::is_seed;
 pub(crate) use next::{Action, CallRules, LocalTurnProgress, NextStep, StagedWork, next};
 pub(crate) use state::{Predecessor, State};
 pub(crate) use toolbox::{Toolbox, ValidSchemas, repair_arguments};
-pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};
+pub(crate) use turn_state::{OpenToolCall, ToolCallStatus, TurnState};

@@ -8,7 +8,7 @@ use eve_instr_model::{
 };
 
 use super::{
-    CallStatus, OpenCall, State,
+    OpenToolCall, State, ToolCallStatus,
     reply::final_reply,
     window::{self, FitAttempts, HistoryCut, WindowSettings},
 };
@@ -70,7 +70,7 @@ pub(crate) enum StagedWork {
 #[derive(Debug)]
 pub(crate) enum Action {
     /// Decide which of these calls, new or just approved, may run.
-    Review(Vec<OpenCall>),
+    Review(Vec<OpenToolCall>),
     /// Run these calls, whose start is staged.
     RunTools(Vec<ToolCall>),
     /// Wait for answers to these calls.
@@ -95,12 +95,12 @@ pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &CallRule
     if turn.is_cancel_requested {
         return NextStep::Act(Action::Fail(Error::Cancelled));
     }
-    let undecided: Vec<_> = state.calls_that(CallStatus::needs_review).cloned().collect();
+    let undecided: Vec<_> = state.calls_that(ToolCallStatus::needs_review).cloned().collect();
     if !undecided.is_empty() {
         return NextStep::Act(Action::Review(undecided));
     }
     let started: Vec<_> =
-        state.calls_that(CallStatus::is_running).map(|open| open.call.clone()).collect();
+        state.calls_that(ToolCallStatus::is_running).map(|open| open.call.clone()).collect();
     if !started.is_empty() {
         return NextStep::Act(Action::RunTools(started));
     }

@@ -6,25 +6,25 @@ use eve_instr_model::{
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
 
-use super::{CallStatus, OpenCall, State, Toolbox};
+use super::{OpenToolCall, State, ToolCallStatus, Toolbox};
 use crate::{
     Error,
     builtins::{
         invalid_input,
-        paging::{PageRequest, RESULT_TOOL},
+        paging::{RESULT_TOOL, ResultPageRequest},
         search::{self, CALL_TOOL, SEARCH_TOOL},
         skills::{SKILL_TOOL, SkillSet},
     },
 };
 
 /// The result of reviewing a tool call: a decision, or what is still needed for one.
-pub(crate) enum CallReview<'a> {
+pub(crate) enum ToolCallReview<'a> {
     /// The review is complete, and the call makes this progress.
     Decided(ToolProgress),
     /// The tool's and the agent's approval policies must be asked. [`verdict`] takes their answers.
     AskPolicies(&'a AgentTool),
     /// A page of an earlier result must be read, from history or else from the journal.
-    ReadResult(PageRequest),
+    ReadResult(ResultPageRequest),
 }
 
 /// Reviews one call. With `accepts_changed`, an approved call may run even if its tool has since changed.
@@ -32,18 +32,18 @@ pub(crate) fn review<'a>(
     state: &State,
     tools: &'a Toolbox,
     skills: &SkillSet,
-    open: &OpenCall,
+    open: &OpenToolCall,
     accepts_changed: bool,
-) -> Result<CallReview<'a>, Error> {
+) -> Result<ToolCallReview<'a>, Error> {
     let ToolCall { id, name, arguments } = &open.call;
     let specs = if open.is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
     let Some(offered) = specs.iter().find(|spec| spec.name == *name) else {
-        return Ok(CallReview::Decided(refusal(format!("There is no tool `{name}`."))));
+        return Ok(ToolCallReview::Decided(refusal(format!("There is no tool `{name}`."))));
     };
     let built_in = match name.as_str() {
         SKILL_TOOL => Some(skills.load(arguments)),
         RESULT_TOOL => match serde_json::from_str(arguments) {
-            Ok(page) => return Ok(CallReview::ReadResult(page)),
+            Ok(page) => return Ok(ToolCallReview::ReadResult(page)),
             Err(error) => Some(invalid_input(error)),
         },
         SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, arguments)),
@@ -51,10 +51,10 @@ pub(crate) fn review<'a>(
         _ => None,
     };
     if let Some(output) = built_in {
-        return Ok(CallReview::Decided(finished(output)));
+        return Ok(ToolCallReview::Decided(finished(output)));
     }
 
-    let is_approved = open.status == CallStatus::Approved;
+    let is_approved = open.status == ToolCallStatus::Approved;
     let changed =
         || refusal(format!("`{name}` changed after this call was made, so the call did not run."));
     let (told, error) = match tools.tool(name) {
@@ -63,7 +63,7 @@ pub(crate) fn review<'a>(
             (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
         Some(tool) => match tools.check_input(&open.call) {
-            Ok(()) => return Ok(CallReview::AskPolicies(tool)),
+            Ok(()) => return Ok(ToolCallReview::AskPolicies(tool)),
             Err(why) => (
                 did_not_run(&format!("invalid input: {why}")),
                 unavailable(open, format!("its input no longer fits: {why}")),
@@ -72,16 +72,16 @@ pub(crate) fn review<'a>(
     };
     // The model is told why a new call did not run. An approved call returns an error instead, so that the
     // call keeps waiting and can be approved again.
-    if is_approved { Err(error) } else { Ok(CallReview::Decided(told)) }
+    if is_approved { Err(error) } else { Ok(ToolCallReview::Decided(told)) }
 }
 
 /// Decides a call by the strictest of the policies' answers. `None` stands for a policy that failed.
 pub(crate) fn verdict(
     state: &State,
-    open: &OpenCall,
+    open: &OpenToolCall,
     answers: Vec<Option<Approval>>,
 ) -> Result<ToolProgress, Error> {
-    let is_approved = open.status == CallStatus::Approved;
+    let is_approved = open.status == ToolCallStatus::Approved;
     let strictest = answers.into_iter().max_by_key(|answer| match answer {
         Some(Approval::NotNeeded) => 0,
         Some(Approval::AskOnce) => 1,
@@ -103,7 +103,7 @@ pub(crate) fn verdict(
     })
 }
 
-fn unavailable(OpenCall { call, .. }: &OpenCall, reason: String) -> Error {
+fn unavailable(OpenToolCall { call, .. }: &OpenToolCall, reason: String) -> Error {
     Error::ToolUnavailable { call: call.id.clone(), tool: call.name.clone(), reason }
 }
 

@@ -19,10 +19,10 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallStatus, OpenCall, TurnState,
-    choices::{DynamicChoices, SessionTools},
+    OpenToolCall, ToolCallStatus, TurnState,
+    choices::{SessionTools, ToolAndModelChoices},
     folds::usage_in,
-    tracking::ContextTracking,
+    tracking::AppendedTextTracking,
     turn_state::withdrawal,
     values, view,
     window::TokenGauge,
@@ -48,11 +48,11 @@ pub(crate) struct State {
     pub(crate) pinned: Arc<Vec<Message>>,
     /// Whether a clear or a summary has removed a pinned message.
     pub(super) lacks_pinned: bool,
-    pub(crate) tracking: ContextTracking,
+    pub(crate) tracking: AppendedTextTracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
     /// The state values that tools and resolvers have saved.
     pub(crate) values: StateValues,
-    pub(crate) choices: DynamicChoices,
+    pub(crate) choices: ToolAndModelChoices,
     /// The deferred tools of the latest call, which the prompt does not list.
     pub(crate) deferred_tools: Arc<[ToolSpec]>,
     /// The scope of each memory slot that has one. Only these slots have records in history.
@@ -139,8 +139,8 @@ impl State {
     /// The open turn's calls whose status is `wanted`.
     pub(crate) fn calls_that(
         &self,
-        wanted: fn(&CallStatus) -> bool,
-    ) -> impl Iterator<Item = &OpenCall> {
+        wanted: fn(&ToolCallStatus) -> bool,
+    ) -> impl Iterator<Item = &OpenToolCall> {
         let calls = self.open_turn().into_iter().flat_map(|turn| &turn.calls);
         calls.filter(move |open| wanted(&open.status))
     }
@@ -177,7 +177,7 @@ impl State {
         self.open_turn().is_some_and(|turn| {
             turn.is_cancel_requested
                 || turn.waiting().is_empty()
-                || self.calls_that(CallStatus::is_running).next().is_some()
+                || self.calls_that(ToolCallStatus::is_running).next().is_some()
         })
     }
 
@@ -393,10 +393,10 @@ impl State {
                 open.approver = Some(by.clone());
             }
             // An approval counts for later calls only if its own call ran.
-            (CallStatus::Approved, ToolProgress::Finished(_)) if open.is_first_approved => {
+            (ToolCallStatus::Approved, ToolProgress::Finished(_)) if open.is_first_approved => {
                 Arc::make_mut(tools).remove(name);
             }
-            (CallStatus::Asked { once: true }, ToolProgress::Decided { .. }) => {
+            (ToolCallStatus::Asked { once: true }, ToolProgress::Decided { .. }) => {
                 Arc::make_mut(tools).remove(name);
             }
             _ => {}

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::builtins::skills;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ContextTracking {
-    functions: Arc<BTreeMap<Source, LastText>>,
+pub(crate) struct AppendedTextTracking {
+    functions: Arc<BTreeMap<Source, LastAppendedText>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    statics: Arc<BTreeMap<Source, LastText>>,
-    subjects: Arc<BTreeMap<Subject, LastText>>,
+    statics: Arc<BTreeMap<Source, LastAppendedText>>,
+    subjects: Arc<BTreeMap<Subject, LastAppendedText>>,
     /// The digest of each skill body in history, until the model is told that the skill was edited.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) loaded_skills: Arc<BTreeMap<String, Digest>>,
@@ -20,29 +20,29 @@ pub(crate) struct ContextTracking {
 
 /// The text that one instruction or announcement last appended.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct LastText {
+pub(super) struct LastAppendedText {
     digest: Digest,
     /// False once a clear or a compaction has removed the message.
     pub(super) in_history: bool,
 }
 
-impl LastText {
+impl LastAppendedText {
     /// Whether `text` was already appended. With `restore`, its message must also still be in history.
     pub(super) fn covers(self, text: &str, restore: bool) -> bool {
         (self.in_history || !restore) && self.digest == Digest::of(text)
     }
 }
 
-impl ContextTracking {
-    pub(super) fn function(&self, source: &Source) -> Option<LastText> {
+impl AppendedTextTracking {
+    pub(super) fn function(&self, source: &Source) -> Option<LastAppendedText> {
         self.functions.get(source).copied()
     }
 
-    pub(super) fn static_text(&self, source: &Source) -> Option<LastText> {
+    pub(super) fn static_text(&self, source: &Source) -> Option<LastAppendedText> {
         self.statics.get(source).copied()
     }
 
-    pub(super) fn subject(&self, subject: Subject) -> Option<LastText> {
+    pub(super) fn subject(&self, subject: Subject) -> Option<LastAppendedText> {
         self.subjects.get(&subject).copied()
     }
 
@@ -52,7 +52,7 @@ impl ContextTracking {
     }
 
     pub(super) fn note(&mut self, message: &Message) {
-        let told = || LastText { digest: Digest::of(&*message.text()), in_history: true };
+        let told = || LastAppendedText { digest: Digest::of(&*message.text()), in_history: true };
         match &message.origin {
             Origin::Instruction { source, scope: Scope::Function } => {
                 Arc::make_mut(&mut self.functions).insert(source.clone(), told());

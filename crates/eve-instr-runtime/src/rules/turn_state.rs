@@ -12,7 +12,7 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::tracking::ContextTracking;
+use super::tracking::AppendedTextTracking;
 use crate::{WaitingCall, WaitingFor, builtins::search};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,11 +21,11 @@ pub(crate) struct TurnState {
     /// Where in history the turn's messages begin.
     pub(crate) first_message: usize,
     /// The tracking to restore if the turn ends with no reply and so leaves history. `None` after a reply.
-    pub(super) pending: Option<ContextTracking>,
+    pub(super) pending: Option<AppendedTextTracking>,
     /// Whether the model has replied, which makes the turn's input permanent.
     pub(crate) has_reply: bool,
     /// The latest reply's tool calls, until all have their results.
-    pub(crate) calls: Vec<OpenCall>,
+    pub(crate) calls: Vec<OpenToolCall>,
     /// Replies since the turn began or was reopened.
     pub(crate) steps: u32,
     pub(crate) ending: Option<Ending>,
@@ -44,9 +44,9 @@ pub(crate) struct TurnState {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OpenCall {
+pub(crate) struct OpenToolCall {
     pub(crate) call: ToolCall,
-    pub(crate) status: CallStatus,
+    pub(crate) status: ToolCallStatus,
     pub(crate) approver: Option<Caller>,
     /// Whether this call has the session's first approval of its tool.
     pub(super) is_first_approved: bool,
@@ -55,7 +55,7 @@ pub(crate) struct OpenCall {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum CallStatus {
+pub(crate) enum ToolCallStatus {
     Proposed,
     Asked { once: bool },
     Approved,
@@ -64,7 +64,7 @@ pub(crate) enum CallStatus {
     Finished(ToolOutput),
 }
 
-impl CallStatus {
+impl ToolCallStatus {
     pub(super) fn needs_review(&self) -> bool {
         matches!(self, Self::Proposed | Self::Approved)
     }
@@ -79,7 +79,7 @@ impl CallStatus {
     }
 }
 
-impl From<&ToolProgress> for CallStatus {
+impl From<&ToolProgress> for ToolCallStatus {
     fn from(progress: &ToolProgress) -> Self {
         match progress {
             ToolProgress::Asked { once } => Self::Asked { once: *once },
@@ -129,16 +129,16 @@ impl TurnState {
         }
     }
 
-    pub(crate) fn call(&self, id: &str) -> Option<&OpenCall> {
+    pub(crate) fn call(&self, id: &str) -> Option<&OpenToolCall> {
         self.calls.iter().find(|open| open.call.id == id)
     }
 
     /// The calls that keep the turn parked.
     pub(crate) fn waiting(&self) -> Vec<WaitingCall> {
-        let waiting = self.calls.iter().filter_map(|OpenCall { call, status, .. }| {
+        let waiting = self.calls.iter().filter_map(|OpenToolCall { call, status, .. }| {
             let waiting_for = match status {
-                CallStatus::Asked { .. } => WaitingFor::Approval,
-                CallStatus::Delegated => WaitingFor::Result,
+                ToolCallStatus::Asked { .. } => WaitingFor::Approval,
+                ToolCallStatus::Delegated => WaitingFor::Result,
                 _ => return None,
             };
             Some(WaitingCall { call: call.clone(), waiting_for })
@@ -171,9 +171,9 @@ impl TurnState {
             let inner = search::inner_call(call, deferred_tools);
             let is_deferred = inner.is_some();
             let call = inner.unwrap_or_else(|| call.clone());
-            OpenCall {
+            OpenToolCall {
                 call,
-                status: CallStatus::Proposed,
+                status: ToolCallStatus::Proposed,
                 approver: None,
                 is_first_approved: false,
                 is_deferred,
@@ -185,8 +185,8 @@ impl TurnState {
 
     /// One result message for each call, once all the calls have finished.
     pub(super) fn take_results(&mut self, rules: EveRules) -> Vec<Message> {
-        let result = |OpenCall { call, status, .. }: &OpenCall| match status {
-            CallStatus::Finished(output) => {
+        let result = |OpenToolCall { call, status, .. }: &OpenToolCall| match status {
+            ToolCallStatus::Finished(output) => {
                 let mut output = output.clone();
                 output.full_output = None;
                 let parts = vec![Part::ToolResult { call: call.id.clone(), output }];
@@ -194,10 +194,10 @@ impl TurnState {
             }
             _ => None,
         };
-        if !self.calls.iter().all(|open| matches!(open.status, CallStatus::Finished(_))) {
+        if !self.calls.iter().all(|open| matches!(open.status, ToolCallStatus::Finished(_))) {
             return Vec::new();
         }
-        let ends_turn = |open: &OpenCall| matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error);
+        let ends_turn = |open: &OpenToolCall| matches!(&open.status, ToolCallStatus::Finished(output) if output.ends_turn && !output.is_error);
         self.is_answered_by_tools = match rules.has(EveRule::AnyCallEndsTurn) {
             true => self.calls.iter().any(ends_turn),
             false => self.calls.iter().all(ends_turn),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{ToolOutput, TurnId, Usage, View, ViewedCall, ViewedTurn, journal::Ending};
 
-use super::OpenCall;
+use super::OpenToolCall;
 
 pub(super) fn start_turn(view: &mut View, id: TurnId, number: u64) {
     let turn = ViewedTurn { id, number, ending: None, calls: Vec::new() };
@@ -17,9 +17,10 @@ pub(super) fn set_ending(view: &mut View, ending: Option<Ending>) {
     }
 }
 
-pub(super) fn add_calls(view: &mut View, calls: &[OpenCall]) {
+pub(super) fn add_calls(view: &mut View, calls: &[OpenToolCall]) {
     let Some(turn) = view.latest_turn.as_mut().filter(|_| !calls.is_empty()) else { return };
-    let viewed = |open: &OpenCall| Arc::new(ViewedCall { call: open.call.clone(), result: None });
+    let viewed =
+        |open: &OpenToolCall| Arc::new(ViewedCall { call: open.call.clone(), result: None });
     Arc::make_mut(turn).calls.extend(calls.iter().map(viewed));
 }
 

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use crate::{
     Answer, WaitingFor,
     rules::{
-        Action, CallRules, Deployment, Draft, LocalTurnProgress, NextStep, OpenCall,
+        Action, CallRules, Deployment, Draft, LocalTurnProgress, NextStep, OpenToolCall,
         ResolverResults, StagedWork, State, answers, decide, next, reply,
-        review::{self, CallReview},
+        review::{self, ToolCallReview},
         window::WindowSettings,
     },
 };
@@ -132,13 +132,13 @@ impl SessionSimulation {
         .unwrap();
     }
 
-    fn review(&mut self, open: &OpenCall) {
+    fn review(&mut self, open: &OpenToolCall) {
         let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
         let Deployment { static_tools, static_skills, .. } = &self.deployment;
         let reviewed = review::review(state, static_tools, static_skills, open, false);
         let progress = match reviewed.unwrap() {
-            CallReview::Decided(progress) => progress,
-            CallReview::AskPolicies(_) => {
+            ToolCallReview::Decided(progress) => progress,
+            ToolCallReview::AskPolicies(_) => {
                 assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
                 let denied = Some(Approval::Denied("revoked".into()));
                 let answers = [
@@ -160,7 +160,7 @@ impl SessionSimulation {
                     Err(_) => return assert!(fate.is_approved),
                 }
             }
-            CallReview::ReadResult(_) => panic!("there is only `pay`"),
+            ToolCallReview::ReadResult(_) => panic!("there is only `pay`"),
         };
         self.draft.advance_tool(&open.call.id, progress);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     BoxError, Context, Dynamic, Resolver, Scope, Source, Timestamp,
-    host::{Evaluation, LiveState, StateValues, StepFacts, TurnFacts},
+    host::{Evaluation, StateValues, StepFacts, TurnFacts, TurnStateValues},
     limits::INSTRUCTION_BYTES,
     memo::MemoSet,
 };
@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::{
     ResolverEvaluator,
-    guard::{CodeFailure, guarded},
+    guard::{AgentCodeFailure, guarded},
 };
 use crate::{
     Error,
@@ -29,7 +29,7 @@ pub(super) struct ResolverSnapshot {
 }
 
 /// One resolver's result, with the context that holds its memos.
-pub(super) type ResolverOutput<T> = (Context, Result<T, CodeFailure>);
+pub(super) type ResolverOutput<T> = (Context, Result<T, AgentCodeFailure>);
 
 /// Validates a resolver's return value.
 pub(super) type OutputCheck<T> = fn(&T) -> Result<(), BoxError>;
@@ -37,7 +37,7 @@ pub(super) type OutputCheck<T> = fn(&T) -> Result<(), BoxError>;
 impl ResolverSnapshot {
     /// A snapshot for a resolver that runs again. It reads these state values, and its updates are discarded.
     pub(super) fn replaying(mut self, values: StateValues) -> Self {
-        self.step.state = LiveState::new(values);
+        self.step.state = TurnStateValues::new(values);
         self
     }
 
@@ -117,7 +117,7 @@ impl ResolverEvaluator {
     pub(super) fn guarded<T>(
         &self,
         code: impl Future<Output = Result<T, BoxError>>,
-    ) -> impl Future<Output = Result<T, CodeFailure>> {
+    ) -> impl Future<Output = Result<T, AgentCodeFailure>> {
         guarded(code, self.session.shared.options.resolver_timeout, &self.facts.cancellation)
     }
 
@@ -130,7 +130,11 @@ impl ResolverEvaluator {
     ) -> ResolverOutput<T> {
         let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
         let result = self.guarded(code.instrument(span)).await;
-        (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
+        (
+            ctx,
+            result
+                .and_then(|value| check(&value).map(|()| value).map_err(AgentCodeFailure::Failed)),
+        )
     }
 }
 

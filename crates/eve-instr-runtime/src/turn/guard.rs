@@ -12,7 +12,7 @@ use crate::Error;
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum CodeFailure {
+pub(super) enum AgentCodeFailure {
     #[error("it was cancelled")]
     Cancelled,
     #[error("it did not finish within {0:?}; make it faster, or raise the limit")]
@@ -23,7 +23,7 @@ pub(super) enum CodeFailure {
     Failed(BoxError),
 }
 
-impl CodeFailure {
+impl AgentCodeFailure {
     pub(super) fn into_cause(self) -> BoxError {
         match self {
             Self::Failed(cause) => cause,
@@ -47,13 +47,13 @@ pub(super) async fn guarded<T>(
     code: impl Future<Output = Result<T, BoxError>>,
     limit: Duration,
     cancellation: &CancellationToken,
-) -> Result<T, CodeFailure> {
+) -> Result<T, AgentCodeFailure> {
     let timed = timeout(limit, AssertUnwindSafe(code).catch_unwind());
     match cancellation.run_until_cancelled(timed).await {
-        None => Err(CodeFailure::Cancelled),
-        Some(Err(_)) => Err(CodeFailure::TimedOut(limit)),
-        Some(Ok(Err(_))) => Err(CodeFailure::Panicked),
-        Some(Ok(Ok(result))) => result.map_err(CodeFailure::Failed),
+        None => Err(AgentCodeFailure::Cancelled),
+        Some(Err(_)) => Err(AgentCodeFailure::TimedOut(limit)),
+        Some(Ok(Err(_))) => Err(AgentCodeFailure::Panicked),
+        Some(Ok(Ok(result))) => result.map_err(AgentCodeFailure::Failed),
     }
 }
 
@@ -63,13 +63,13 @@ pub(super) async fn guarded_with_grace<T>(
     code: impl Future<Output = Result<T, BoxError>>,
     limit: Duration,
     own: &CancellationToken,
-) -> Result<T, CodeFailure> {
+) -> Result<T, AgentCodeFailure> {
     if own.is_cancelled() {
-        return Err(CodeFailure::Cancelled);
+        return Err(AgentCodeFailure::Cancelled);
     }
     let mut code = pin!(code);
     let result = guarded(code.as_mut(), limit, own).await;
-    if matches!(result, Err(CodeFailure::Cancelled | CodeFailure::TimedOut(_))) {
+    if matches!(result, Err(AgentCodeFailure::Cancelled | AgentCodeFailure::TimedOut(_))) {
         own.cancel();
         drop(timeout(GRACE, AssertUnwindSafe(code).catch_unwind()).await);
     }

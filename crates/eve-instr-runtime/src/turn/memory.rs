@@ -18,7 +18,7 @@ use super::{
     choose_tools::check_tools,
     evaluation::{OutputCheck, ResolverOutput, ResolverSnapshot, check_size, value_of},
     faults,
-    guard::CodeFailure,
+    guard::AgentCodeFailure,
     relabelled::relabelled,
 };
 use crate::{
@@ -121,7 +121,7 @@ impl ResolverEvaluator {
         match self.capture(draft, Capture::CompactionRequested { tokens }).await.into_iter().next()
         {
             None => Ok(()),
-            Some((_, CodeFailure::Cancelled)) => Err(Error::Cancelled),
+            Some((_, AgentCodeFailure::Cancelled)) => Err(Error::Cancelled),
             Some((slot, failure)) => {
                 Err(CompactionError::Capture { slot, cause: failure.into_cause() }.into())
             }
@@ -131,7 +131,7 @@ impl ResolverEvaluator {
     /// Lets each provider capture the completed turn. A cancelled capture stays pending, to run again later.
     pub(super) async fn capture_turn(&self, draft: &mut Draft, observer: &TurnObserver) {
         let failures = self.capture(draft, Capture::TurnCompleted).await;
-        if failures.iter().all(|(_, failure)| !matches!(failure, CodeFailure::Cancelled)) {
+        if failures.iter().all(|(_, failure)| !matches!(failure, AgentCodeFailure::Cancelled)) {
             draft.stage(Entry::Captured);
         }
         for (slot, failure) in failures {
@@ -146,7 +146,7 @@ impl ResolverEvaluator {
     }
 
     /// Runs each provider's capture, and returns the slots whose providers failed.
-    async fn capture(&self, draft: &mut Draft, when: Capture) -> Vec<(String, CodeFailure)> {
+    async fn capture(&self, draft: &mut Draft, when: Capture) -> Vec<(String, AgentCodeFailure)> {
         let state = draft.state();
         if state.scopes.is_empty() {
             return Vec::new();

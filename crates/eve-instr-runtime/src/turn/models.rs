@@ -5,7 +5,7 @@ use eve_instr_model::{
 };
 use eve_instr_providers::ModelFacts;
 
-use super::guard::{CodeFailure, guarded};
+use super::guard::{AgentCodeFailure, guarded};
 use crate::{
     Error, Model, Session,
     model::ModelSource,
@@ -59,7 +59,7 @@ impl<'a> SessionModels<'a> {
         let finding = async { find(key.tenant.clone(), selection.clone()).await };
         let found = guarded(finding, shared.options.resolver_timeout, cancellation).await;
         found.map_err(|failure| match failure {
-            CodeFailure::Cancelled => Error::Cancelled,
+            AgentCodeFailure::Cancelled => Error::Cancelled,
             failure => Error::ModelUnavailable {
                 chosen_by: self.dynamic().map(|definition| definition.source().clone()),
                 model: selection.id.clone(),

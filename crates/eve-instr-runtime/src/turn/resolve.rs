@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc};
 use eve_instr_model::{
     BoxError, CancellationToken, Context, Instruction, Message, ModelSelection, ParkedAgent, Scope,
     Skill, ToolCall, Tools,
-    host::{CallFacts, Evaluation, LiveState, Secrets, SessionSlot, TurnFacts},
+    host::{CallFacts, Evaluation, Secrets, SessionSlot, TurnFacts, TurnStateValues},
     journal::{Entry, TurnStart},
     memo::MemoSet,
 };
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Error, Model, Session,
     builtins::skills::SkillSet,
-    journal::lineage::Lineage,
+    journal::lineage::PredecessorReader,
     rules::{
         CallRules, Deployment, Draft, Predecessor, ResolverResults, ScopeResults, State, Toolbox,
         decide,
@@ -42,7 +42,7 @@ pub(crate) struct ResolverEvaluator {
     /// The selection that `model` was looked up with. `None` before the first lookup.
     pub(super) selection: Option<ModelSelection>,
     pub(super) lasting_tools: Option<TurnTools>,
-    pub(super) live_state: LiveState,
+    pub(super) live_state: TurnStateValues,
     pub(super) cache: Arc<SessionCache>,
     pub(super) facts: Arc<TurnFacts>,
     pub(super) session: Session,
@@ -105,7 +105,7 @@ impl ResolverEvaluator {
             secrets,
             throwaway,
             slot,
-            sessions: Arc::new(Lineage {
+            sessions: Arc::new(PredecessorReader {
                 journal: session.shared.journal.clone(),
                 current: session.key.clone(),
                 predecessor: predecessor.clone(),
@@ -119,7 +119,7 @@ impl ResolverEvaluator {
             tools: deployment.static_tools.clone(),
             skills: deployment.static_skills.clone(),
             lasting_tools: None,
-            live_state: LiveState::new(state.values.clone()),
+            live_state: TurnStateValues::new(state.values.clone()),
             cache,
             deployment,
             predecessor,

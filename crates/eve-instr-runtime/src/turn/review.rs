@@ -2,14 +2,14 @@
 
 use eve_instr_model::{AgentTool, Approval, BoxError, Permission, ToolCall, journal::ToolProgress};
 
-use super::{ResolverEvaluator, Turn, faults, guard::CodeFailure};
+use super::{ResolverEvaluator, Turn, faults, guard::AgentCodeFailure};
 use crate::{
     Answer, Error, FailedWork, TurnEvent,
-    builtins::paging::PageRequest,
+    builtins::paging::ResultPageRequest,
     journal::SessionLog,
     rules::{
-        CallStatus, OpenCall, answers,
-        review::{self, CallReview},
+        OpenToolCall, ToolCallStatus, answers,
+        review::{self, ToolCallReview},
         window,
     },
 };
@@ -19,7 +19,7 @@ impl Turn {
     /// commit, so that the calls keep waiting.
     pub(super) async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
         self.log.draft.settle_interrupted_tools();
-        if self.log.state().calls_that(CallStatus::is_unstarted).next().is_some() {
+        if self.log.state().calls_that(ToolCallStatus::is_unstarted).next().is_some() {
             match self.evaluator.restore_offer(&mut self.log.draft).await {
                 // A broken resolver must not stand in the way of a denial.
                 Err(
@@ -34,13 +34,13 @@ impl Turn {
             self.check_answer(&answer).await?;
             answers::record(&mut self.log.draft, answer);
         }
-        let approved = self.log.state().calls_that(|status| *status == CallStatus::Approved);
+        let approved = self.log.state().calls_that(|status| *status == ToolCallStatus::Approved);
         let approved: Vec<_> = approved.cloned().collect();
         self.review(approved).await
     }
 
     /// Stages the start, the refusal or the request for approval of each call.
-    pub(super) async fn review(&mut self, calls: Vec<OpenCall>) -> Result<(), Error> {
+    pub(super) async fn review(&mut self, calls: Vec<OpenToolCall>) -> Result<(), Error> {
         let mut reviewed = Vec::new();
         for open in calls {
             let progress = self.review_one(&open).await?;
@@ -57,13 +57,13 @@ impl Turn {
         Ok(())
     }
 
-    async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
+    async fn review_one(&mut self, open: &OpenToolCall) -> Result<ToolProgress, Error> {
         let (state, ResolverEvaluator { tools, skills, .. }) = (self.log.state(), &self.evaluator);
         let accepts_changed = self.log.session.accepts_changed;
         let tool = match review::review(state, tools, skills, open, accepts_changed)? {
-            CallReview::Decided(progress) => return Ok(progress),
-            CallReview::AskPolicies(tool) => tool,
-            CallReview::ReadResult(page) => return self.read_page(page).await,
+            ToolCallReview::Decided(progress) => return Ok(progress),
+            ToolCallReview::AskPolicies(tool) => tool,
+            ToolCallReview::ReadResult(page) => return self.read_page(page).await,
         };
         review::verdict(state, open, self.ask_policies(tool, &open.call).await?)
     }
@@ -117,7 +117,7 @@ impl Turn {
     ) -> Result<Option<T>, Error> {
         match self.evaluator.guarded(policy).await {
             Ok(answer) => Ok(Some(answer)),
-            Err(CodeFailure::Cancelled) => Err(Error::Cancelled),
+            Err(AgentCodeFailure::Cancelled) => Err(Error::Cancelled),
             Err(failure) => {
                 let work = FailedWork::Policy(call.clone());
                 faults::report(&self.log.session, &self.log.draft, work, failure.into_cause());
@@ -127,7 +127,7 @@ impl Turn {
     }
 
     /// Reads a page of a result. Falls back to the journal if history lacks the result, as after a summary.
-    async fn read_page(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
+    async fn read_page(&mut self, page: ResultPageRequest) -> Result<ToolProgress, Error> {
         let mut whole = window::whole_result(self.log.state(), &page.call);
         if whole.is_none() {
             // A model reads one result page by page, so the journal is read once for all the pages.

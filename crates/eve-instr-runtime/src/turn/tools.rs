@@ -10,7 +10,7 @@ use tracing::{Instrument, Span};
 
 use super::{
     Turn, faults,
-    guard::{CodeFailure, guarded_with_grace},
+    guard::{AgentCodeFailure, guarded_with_grace},
     spans,
 };
 use crate::{Error, FailedWork, Step, TurnEvent, rules::review};
@@ -18,7 +18,7 @@ use crate::{Error, FailedWork, Step, TurnEvent, rules::review};
 /// A tool call that has stopped running.
 struct FinishedCall {
     call: ToolCall,
-    result: Result<ToolOutput, CodeFailure>,
+    result: Result<ToolOutput, AgentCodeFailure>,
     /// The names of the state values that the tool read or set.
     used_state: BTreeSet<String>,
 }
@@ -112,18 +112,18 @@ impl Turn {
         }
     }
 
-    fn stage_result(&mut self, call: &ToolCall, result: Result<ToolOutput, CodeFailure>) {
+    fn stage_result(&mut self, call: &ToolCall, result: Result<ToolOutput, AgentCodeFailure>) {
         let failure = match result {
             Ok(output) => return self.stage_progress(call, review::finished(output)),
             Err(failure) => failure,
         };
         let told = match &failure {
             // The call gets its result when the turn ends.
-            CodeFailure::Cancelled => return,
+            AgentCodeFailure::Cancelled => return,
             // The error's causes are omitted: they come from drivers and servers, and may quote a password.
-            CodeFailure::Failed(error) => error.to_string(),
-            CodeFailure::Panicked => "The tool crashed; its outcome is unknown.".into(),
-            CodeFailure::TimedOut(limit) => {
+            AgentCodeFailure::Failed(error) => error.to_string(),
+            AgentCodeFailure::Panicked => "The tool crashed; its outcome is unknown.".into(),
+            AgentCodeFailure::TimedOut(limit) => {
                 format!("The tool was stopped after {limit:?}; its outcome is unknown.")
             }
         };
@@ -146,13 +146,13 @@ impl Turn {
 
 async fn traced(
     span: Span,
-    tool: impl Future<Output = Result<ToolOutput, CodeFailure>>,
-) -> Result<ToolOutput, CodeFailure> {
+    tool: impl Future<Output = Result<ToolOutput, AgentCodeFailure>>,
+) -> Result<ToolOutput, AgentCodeFailure> {
     let result = tool.instrument(span.clone()).await;
     match &result {
         Ok(output) if !output.is_error => {}
-        Err(CodeFailure::Cancelled) => spans::record_error(&span, "cancelled"),
-        Err(CodeFailure::TimedOut(_)) => spans::record_error(&span, "timeout"),
+        Err(AgentCodeFailure::Cancelled) => spans::record_error(&span, "cancelled"),
+        Err(AgentCodeFailure::TimedOut(_)) => spans::record_error(&span, "timeout"),
         _ => spans::record_error(&span, "tool_error"),
     }
     result

@@ -15,7 +15,7 @@ use eve_instr_schema::Schema;
 use serde_json::Value;
 
 use super::{
-    frozen::FrozenReads,
+    frozen::FrozenReadTracker,
     recorder::{NETWORK, ReadRecorder, UNSEEN},
     traced::TracedModules,
 };
@@ -30,7 +30,7 @@ use crate::{
         Engine, Failure, InstanceRunner, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
-            DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
+            DescribeTool, DescribedDefinition, HasApproval, Request, StaticOrDynamic,
         },
     },
     engines::{EngineOptions, find_engine},
@@ -52,7 +52,7 @@ pub struct Evaluator {
     runner: Option<InstanceRunner>,
     /// The modules that sessions will run.
     entries: Vec<ModuleId>,
-    frozen: FrozenReads,
+    frozen: FrozenReadTracker,
     /// The modules that timed out. Later definitions that import them fail without running.
     timed_out: BTreeMap<ModuleId, Failure>,
     report: BuildReport,
@@ -74,7 +74,7 @@ impl Evaluator {
             sources: OnceLock::new(),
             runner: None,
             entries: Vec::new(),
-            frozen: FrozenReads::default(),
+            frozen: FrozenReadTracker::default(),
             timed_out: BTreeMap::new(),
             report: BuildReport::default(),
         })
@@ -287,7 +287,7 @@ impl Evaluator {
 
     fn describe<T>(
         &mut self,
-        request: impl Request<Response = Description<T>>,
+        request: impl Request<Response = DescribedDefinition<T>>,
         path: &Path,
     ) -> DefinitionResult<(ModuleId, T)> {
         let id = self.sources().entry(path);
@@ -307,7 +307,7 @@ impl Evaluator {
                 response.map_err(|failure| self.record_failure(failure))
             }
         };
-        let Description { definition, unused, forms } =
+        let DescribedDefinition { definition, unused, forms } =
             response.map_err(|failure| [failure.locate(&id, &self.traced())])?;
         let file = relative_path(self.project.root(), path);
         self.report.forms.extend(forms.into_iter().map(|form| (file.clone(), form)));

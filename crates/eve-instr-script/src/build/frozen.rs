@@ -12,7 +12,7 @@ use super::recorder::VolatileReads;
 use crate::{diagnostic::Diagnostic, module::ModuleId};
 
 #[derive(Default)]
-pub(super) struct FrozenReads {
+pub(super) struct FrozenReadTracker {
     /// Each module that has run, with the reads that were recorded when it first loaded.
     by_module: BTreeMap<ModuleId, VolatileReads>,
     /// The reads made while the latest definition loaded.
@@ -23,7 +23,7 @@ pub(super) struct FrozenReads {
     variables: BTreeMap<String, Vec<String>>,
 }
 
-impl FrozenReads {
+impl FrozenReadTracker {
     /// Records that `reads` happened while the next definition, made of `modules`, loaded.
     pub(super) fn record(&mut self, modules: BTreeSet<ModuleId>, reads: VolatileReads) {
         self.inherited = VolatileReads::default();

@@ -100,7 +100,7 @@ impl<'s> SourceFile<'s> {
             format: if is_esm { ModuleFormat::Esm } else { ModuleFormat::CommonJs },
             code: format!("{before}{code}{after}"),
             lines,
-            awaits: is_esm && TopLevelAwait::is_in(&program),
+            awaits: is_esm && TopLevelAwaitFinder::is_in(&program),
             ..scanned
         })
     }
@@ -229,9 +229,9 @@ impl<'a> VisitMut<'a> for AwaitRewriter<'a> {
 }
 
 /// Looks for an `await` outside any function.
-struct TopLevelAwait(bool);
+struct TopLevelAwaitFinder(bool);
 
-impl TopLevelAwait {
+impl TopLevelAwaitFinder {
     fn is_in(program: &Program<'_>) -> bool {
         let mut search = Self(false);
         search.visit_program(program);
@@ -239,7 +239,7 @@ impl TopLevelAwait {
     }
 }
 
-impl<'a> Visit<'a> for TopLevelAwait {
+impl<'a> Visit<'a> for TopLevelAwaitFinder {
     fn visit_function(&mut self, _: &Function<'a>, _: ScopeFlags) {}
 
     fn visit_arrow_function_expression(&mut self, _: &ArrowFunctionExpression<'a>) {}

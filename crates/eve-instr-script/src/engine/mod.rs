@@ -33,7 +33,7 @@ pub(crate) use failure::Failure;
 pub(crate) use host::{EngineHost, Job};
 pub(crate) use host_calls::SyncCall;
 pub use limits::Limits;
-pub(crate) use offer::ToolOffer;
+pub(crate) use offer::ToolOfferHandle;
 pub use pins::{FetchRequest, Pins};
 pub(crate) use pool::{Pool, PoolGate};
 pub(crate) use runner::InstanceRunner;

@@ -5,12 +5,12 @@ use std::sync::{OnceLock, Weak};
 use super::{offer_ids::OfferId, runner::InstanceRunner};
 
 /// A handle that keeps the closures of one resolver's tools alive.
-pub(crate) struct ToolOffer {
+pub(crate) struct ToolOfferHandle {
     id: OfferId,
     instance: OnceLock<Weak<InstanceRunner>>,
 }
 
-impl ToolOffer {
+impl ToolOfferHandle {
     pub(crate) fn reserve() -> Self {
         Self { id: OfferId::reserve(), instance: OnceLock::new() }
     }

@@ -19,7 +19,7 @@ use super::{
     contract::Engine,
     failure::Failure,
     limits::Limits,
-    offer::ToolOffer,
+    offer::ToolOfferHandle,
     paused_clock,
     requests::Request,
     reusable::{PooledInstance, ReusableInstances},
@@ -115,7 +115,7 @@ impl Pool {
         module: Arc<str>,
         request: &R,
         context: Context,
-        offer: Option<&ToolOffer>,
+        offer: Option<&ToolOfferHandle>,
     ) -> Result<R::Response, Failure> {
         let lease = self.lease(&Evaluation::of(&context).facts.slot).await;
         let runner = match &lease {

@@ -31,23 +31,23 @@ macro_rules! requests {
 
 requests! {
     /// Describes an instruction module.
-    DescribeInstruction {} -> Description<StaticOrDynamic<AuthoredInstruction>>;
+    DescribeInstruction {} -> DescribedDefinition<StaticOrDynamic<AuthoredInstruction>>;
     /// Describes a skill module.
-    DescribeSkill { name: String } -> Description<StaticOrDynamic<Skill>>;
+    DescribeSkill { name: String } -> DescribedDefinition<StaticOrDynamic<Skill>>;
     /// Describes `agent.ts`.
-    DescribeSettings {} -> Description<DescribedSettings>;
+    DescribeSettings {} -> DescribedDefinition<DescribedSettings>;
     /// Says whether `agent.ts` has an approval policy. The response is `None` if it has no field
     /// `approval`, not even an undefined one.
-    DescribeApproval {} -> Description<Option<bool>>;
+    DescribeApproval {} -> DescribedDefinition<Option<bool>>;
     /// Says whether the `approval` of `agent.ts` has any value, usable or not.
-    HasApproval {} -> Description<bool>;
+    HasApproval {} -> DescribedDefinition<bool>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
-    DescribeTool {} -> Description<Option<StaticOrDynamic<DescribedTool>>>;
+    DescribeTool {} -> DescribedDefinition<Option<StaticOrDynamic<DescribedTool>>>;
     /// Describes a static tool again, in a session. The response is `None` if the module no longer exports a
     /// static tool. The schema is null if the manifest lacks the code to convert it, as for zod/mini.
     RedescribeTool {} -> Option<DescribedTool>;
     /// Describes a memory slot.
-    DescribeMemory {} -> Description<MemoryParts>;
+    DescribeMemory {} -> DescribedDefinition<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.
     ResolveTools {
         scope: Scope,
@@ -62,16 +62,16 @@ requests! {
     /// Finds a memory slot's scope and namespace.
     ResolveMemoryScope { slot: String } -> Option<ResolvedScope>;
     /// Runs a memory provider's `recall`.
-    Recall { memory: MemoryRef } -> Vec<Record>;
+    Recall { memory: EncodedMemory } -> Vec<Record>;
     /// Runs one of a memory provider's `capture` handlers.
     Capture {
-        memory: MemoryRef,
+        memory: EncodedMemory,
         event: &'static str,
         /// The size, in tokens, of the prompt that triggered compaction, unless a person asked for it.
         tokens: Option<u64>,
     } -> ();
     /// Runs a memory provider's `tools`.
-    ResolveMemoryTools { memory: MemoryRef, offer: u64 } -> NamedTools;
+    ResolveMemoryTools { memory: EncodedMemory, offer: u64 } -> NamedTools;
     /// Asks the backend of a `fileMemory` for a document's content and version.
     ReadDocument { key: String } -> Option<(String, String)>;
     /// Asks the backend of a `fileMemory` to replace a document. The response is false on a conflict.
@@ -103,7 +103,7 @@ requests! {
 
 /// An engine's description of a definition, made during a build.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Description<T> {
+pub(crate) struct DescribedDefinition<T> {
     pub(crate) definition: T,
     /// The definition's fields that affect the prompt, privacy or spending in eve, but that eve-instr
     /// ignores.
@@ -189,7 +189,7 @@ pub(crate) enum ResolvedScope {
 /// A [`Memory`] in the shape that JavaScript receives.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct MemoryRef {
+pub(crate) struct EncodedMemory {
     slot: String,
     key: String,
     namespace: String,
@@ -197,7 +197,7 @@ pub(crate) struct MemoryRef {
     operation_id: String,
 }
 
-impl From<&Memory> for MemoryRef {
+impl From<&Memory> for EncodedMemory {
     fn from(memory: &Memory) -> Self {
         let Memory { slot, key, namespace, scope, operation_id, .. } = memory.clone();
         Self { slot, key, namespace, value: scope, operation_id }

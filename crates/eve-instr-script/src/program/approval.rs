@@ -5,14 +5,14 @@ use eve_instr_model::{Approval, ApprovalPolicy, BoxError, Context, ToolCall, asy
 use super::{drift, script::DefinitionHandle, tool::invocation_of};
 use crate::engine::requests::ReviewAnyCall;
 
-pub(super) struct ScriptPolicy {
+pub(super) struct ScriptApprovalPolicy {
     pub(super) script: DefinitionHandle,
     /// Whether the build saw a policy.
     pub(super) was_set: bool,
 }
 
 #[async_trait]
-impl ApprovalPolicy for ScriptPolicy {
+impl ApprovalPolicy for ScriptApprovalPolicy {
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
         let request = ReviewAnyCall { call: invocation_of(call)? };
         let answer = self.script.ask(&request, context).await?;

@@ -40,7 +40,7 @@ pub(super) fn without_policy(was_set: bool) -> Approval {
 
 /// A static tool as it is defined at run time, and how it differs from the build's record.
 #[derive(Default)]
-pub(super) struct CurrentTool {
+pub(super) struct ToolDriftReport {
     pub(super) has_approval: bool,
     pub(super) has_response: bool,
     /// A difference for which calls must be refused.
@@ -49,7 +49,7 @@ pub(super) struct CurrentTool {
     pub(super) warnings: Vec<Diagnostic>,
 }
 
-impl CurrentTool {
+impl ToolDriftReport {
     pub(super) fn compare(built: &ToolBody, current: Option<DescribedTool>) -> Self {
         let conflict = |what| Some(warning(&built.module, what, "its calls are refused"));
         let Some(current) = current else {

@@ -30,7 +30,7 @@ pub(super) fn slot(
     in_process: &InMemoryBackend,
 ) -> MemorySlot {
     let file = body.parts.file.map(|options| file_memory(&script, options, in_process));
-    let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
+    let provider = ScriptMemoryProvider { script: script.clone(), body: body.clone(), file };
     let name = body.name.clone();
     // Once the module is known to use `byPrincipal`, Rust computes the scope without an engine.
     let is_by_principal = Arc::new(AtomicBool::new(false));
@@ -66,7 +66,7 @@ fn file_memory(
     }
 }
 
-struct ScriptProvider {
+struct ScriptMemoryProvider {
     script: DefinitionHandle,
     body: MemoryBody,
     /// The `fileMemory` provider, which handles whatever the module has no code for.
@@ -74,7 +74,7 @@ struct ScriptProvider {
 }
 
 #[async_trait]
-impl MemoryProvider for ScriptProvider {
+impl MemoryProvider for ScriptMemoryProvider {
     async fn recall(&self, memory: &Memory, context: Context) -> Result<Vec<Record>, BoxError> {
         match &self.file {
             Some(file) if !self.body.parts.recalls => file.recall(memory, context).await,

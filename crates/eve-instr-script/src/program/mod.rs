@@ -17,7 +17,8 @@ use eve_instr_node_apis::{pack_bytecode, unpack_bytecode};
 use parking_lot::Mutex;
 
 use self::{
-    approval::ScriptPolicy, drift::BuiltDefinition, script::DefinitionHandle, tool::ScriptTool,
+    approval::ScriptApprovalPolicy, drift::BuiltDefinition, script::DefinitionHandle,
+    tool::ScriptTool,
 };
 use crate::{
     compiler::{ProjectModules, with_installed_packages},
@@ -191,7 +192,7 @@ impl Program {
 
     /// The `approval` of the `agent.ts` in `module`. `was_set` says whether the build saw a policy.
     pub fn approval(&self, module: &str, was_set: bool) -> impl ApprovalPolicy + use<> {
-        ScriptPolicy { script: self.script(module, None), was_set }
+        ScriptApprovalPolicy { script: self.script(module, None), was_set }
     }
 
     fn script(&self, module: &str, recorded: Option<BuiltDefinition>) -> DefinitionHandle {

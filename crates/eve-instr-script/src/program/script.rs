@@ -9,7 +9,7 @@ use super::drift::{self, BuiltDefinition};
 use crate::{
     diagnostic::Diagnostic,
     engine::{
-        Failure, InstanceConfig, Pool, ToolOffer,
+        Failure, InstanceConfig, Pool, ToolOfferHandle,
         requests::{DescribeInstruction, DescribeMemory, DescribeSettings, DescribeTool, Request},
     },
 };
@@ -21,7 +21,7 @@ pub(super) struct DefinitionHandle {
     pub(super) pool: Arc<Pool>,
     pub(super) module: Arc<str>,
     /// For dynamic tools, the handle that keeps their closures alive.
-    pub(super) offer: Option<Arc<ToolOffer>>,
+    pub(super) offer: Option<Arc<ToolOfferHandle>>,
     /// The build's record of the definition. The first request takes it, to check for drift.
     pub(super) unchecked: Arc<Mutex<Option<BuiltDefinition>>>,
 }

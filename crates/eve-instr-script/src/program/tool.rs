@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{
-    drift::{self, CurrentTool},
+    drift::{self, ToolDriftReport},
     numbers::first_rounded,
     script::DefinitionHandle,
 };
@@ -19,7 +19,7 @@ use crate::{
     definitions::ToolBody,
     diagnostic::Diagnostic,
     engine::{
-        Failure, ToolOffer,
+        Failure, ToolOfferHandle,
         requests::{
             Execute, ExecuteOutput, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
             ReviewCall, ReviewDecision, ToolInvocation,
@@ -47,7 +47,7 @@ pub(super) async fn resolve_tools<R: Request<Response = NamedTools>>(
     context: Context,
     request: impl FnOnce(u64) -> R,
 ) -> Result<Tools, BoxError> {
-    let offer = Arc::new(ToolOffer::reserve());
+    let offer = Arc::new(ToolOfferHandle::reserve());
     let script = DefinitionHandle { offer: Some(offer.clone()), ..script.clone() };
     let tools = script.ask(&request(offer.number()), context).await?;
     let tools = tools.into_iter().map(|(name, tool)| {
@@ -59,14 +59,14 @@ pub(super) async fn resolve_tools<R: Request<Response = NamedTools>>(
 
 impl ScriptTool {
     /// Loads the tool, and warns of each way in which it differs from the build's.
-    async fn current(&self, context: &Context) -> Result<CurrentTool, Failure> {
+    async fn current(&self, context: &Context) -> Result<ToolDriftReport, Failure> {
         if self.script.offer.is_some() {
             // A dynamic tool was described in this instance, and not in the build.
             let has_response = self.body.has_response == Some(true);
-            return Ok(CurrentTool { has_response, ..CurrentTool::default() });
+            return Ok(ToolDriftReport { has_response, ..ToolDriftReport::default() });
         }
         let described = self.script.run(&RedescribeTool {}, context.clone()).await?;
-        let current = CurrentTool::compare(&self.body, described);
+        let current = ToolDriftReport::compare(&self.body, described);
         for warning in current.conflict.iter().chain(&current.warnings) {
             self.script.config.events.warn(warning.clone());
         }

@@ -8,7 +8,7 @@ use crate::{
     args::{OutputFormat, TurnArgs},
     commands::outcome,
     exit,
-    project::{EnvVariables, Project, StoreAccess, TenantSessions},
+    project::{EnvVariables, Project, StoreOpenMode, TenantSessions},
     sender::SenderIdentity,
     ui::say,
 };
@@ -29,7 +29,7 @@ impl<'a> Chat<'a> {
     pub(super) async fn open(project: &'a Project, turn: &TurnArgs) -> Result<Self> {
         let build = project.load()?;
         let variables = project.variables()?;
-        let sessions = project.connected(&build, StoreAccess::Create).await?;
+        let sessions = project.connected(&build, StoreOpenMode::Create).await?;
         let session = sessions.for_turn(turn).await?;
         let sender = SenderIdentity::new(turn, &session).await?;
         Ok(Self { project, sender, sessions, session, is_continued: turn.latest, build, variables })
@@ -56,7 +56,7 @@ impl<'a> Chat<'a> {
             || build.notes() != self.build.notes()
             || variables != self.variables
         {
-            self.sessions = self.project.connected(&build, StoreAccess::Create).await?;
+            self.sessions = self.project.connected(&build, StoreOpenMode::Create).await?;
             self.session = self.sessions.tenant.session(self.session.id().clone());
             let deployment = self.sessions.runtime.agent().deployment();
             say!(Note, "Picked up edits: deployment {deployment:.12}.");

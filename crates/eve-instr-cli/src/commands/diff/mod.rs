@@ -15,9 +15,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{OutputFormat, PriceFile},
+    args::{OutputFormat, PriceArgs},
     exit::AlreadyReported,
-    project::{Project, StoreAccess, TenantSessions},
+    project::{Project, StoreOpenMode, TenantSessions},
     selection::{self, SessionFailure, SessionRef, SessionSelection, StatusFilter},
     ui::{self, say, text},
 };
@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     fail_on: Vec<DiffGate>,
     #[command(flatten)]
-    prices: PriceFile,
+    prices: PriceArgs,
     #[command(flatten)]
     format: OutputFormat,
 }
@@ -94,7 +94,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             vec![diff]
         }
         None => {
-            let access = StoreAccess::for_gate(!fail_on.is_empty());
+            let access = StoreOpenMode::for_gate(!fail_on.is_empty());
             let sessions = &project.unconnected(Project::agent(&build)?, access).await?;
             let misses_tenants = selection.misses_tenants(sessions).await?;
             let is_only_latest = selection

@@ -18,9 +18,9 @@ use serde_json::json;
 
 use self::plan::ReplayPlan;
 use crate::{
-    args::{OutputFormat, PriceFile},
+    args::{OutputFormat, PriceArgs},
     exit::{AlreadyReported, UsageError},
-    project::{Project, StoreAccess, TenantSessions},
+    project::{Project, StoreOpenMode, TenantSessions},
     selection::{self, SessionRef, SessionSelection},
     turn_name::{TurnRef, turn_number},
     ui::{self, page_file, progress::Progress, say},
@@ -63,7 +63,7 @@ pub(crate) struct Args {
         conflicts_with = "json")]
     html: Option<PathBuf>,
     #[command(flatten)]
-    prices: PriceFile,
+    prices: PriceArgs,
     #[command(flatten)]
     format: OutputFormat,
     /// Whether `--model` was on the command line. `EVE_INSTR_MODEL` must not send users' text elsewhere.
@@ -117,7 +117,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         .check(&agent)
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
     let sessions =
-        project.unconnected(agent, StoreAccess::for_gate(args.fail_on.is_some())).await?;
+        project.unconnected(agent, StoreOpenMode::for_gate(args.fail_on.is_some())).await?;
     let names = args.selection.all(&sessions).await?;
     options.turn = match (args.turn, &names[..]) {
         (None, _) => None,

@@ -21,7 +21,7 @@ struct Event {
     #[serde(default)]
     delta: Value,
     item: Option<OutputItem>,
-    response: Option<ResponseStatus>,
+    response: Option<FinalResponse>,
     error: Option<Value>,
 }
 
@@ -61,7 +61,7 @@ struct SummaryText {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ResponseStatus {
+struct FinalResponse {
     status: Option<String>,
     usage: Value,
     incomplete_details: Value,
@@ -176,7 +176,7 @@ impl ResponsesDecoder {
 
 fn conclude(
     ending: &str,
-    response: ResponseStatus,
+    response: FinalResponse,
     reply: &mut PartialReply<'_>,
 ) -> Result<(), AttemptError> {
     let count = |path| response.usage.pointer(path).and_then(Value::as_u64);

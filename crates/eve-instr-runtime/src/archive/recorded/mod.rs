@@ -6,7 +6,9 @@ use std::collections::HashSet;
 
 use eve_instr_model::{
     Digest, Hasher, Timestamp,
-    journal::{Entry, RecordedCall, RecordedEvent, RecordedFact, RecordedImport, RecordedSession},
+    journal::{
+        Entry, RecordedCall, RecordedEvent, RecordedFact, RecordedSession, RecordingImportReport,
+    },
 };
 use eve_instr_store::{Append, ImportItem, ImportItems};
 
@@ -24,8 +26,8 @@ impl Tenant {
     pub async fn import_recorded(
         &self,
         sessions: &[RecordedSession],
-    ) -> Result<RecordedImport, Error> {
-        let (mut report, mut appends) = (RecordedImport::default(), Vec::new());
+    ) -> Result<RecordingImportReport, Error> {
+        let (mut report, mut appends) = (RecordingImportReport::default(), Vec::new());
         for session in sessions {
             let mut import = SessionImport::open(&self.session(session.id.clone())).await?;
             session.events.iter().for_each(|event| import.add(session, event, &mut report));
@@ -80,7 +82,7 @@ impl SessionImport {
         &mut self,
         session: &RecordedSession,
         event: &RecordedEvent,
-        report: &mut RecordedImport,
+        report: &mut RecordingImportReport,
     ) {
         match event {
             RecordedEvent::Call(call) => self.add_call(session, call, report),
@@ -97,7 +99,7 @@ impl SessionImport {
         &mut self,
         session: &RecordedSession,
         call: &RecordedCall,
-        report: &mut RecordedImport,
+        report: &mut RecordingImportReport,
     ) {
         let digest = Hasher::default().field(&call.key).field(call.prompt.digest()).finish();
         let answer = call.answer.as_ref().map(|(answer, at)| {

@@ -13,7 +13,7 @@ use eve_instr_model::{
     },
 };
 
-use crate::rules::{CallStatus, Draft, decide, folds::shared_messages};
+use crate::rules::{Draft, ToolCallStatus, decide, folds::shared_messages};
 
 pub(super) fn call(draft: &mut Draft, call: &RecordedCall) {
     let RecordedCall { at, turn, model, prompt, .. } = call;
@@ -67,7 +67,7 @@ pub(super) fn answer(draft: &mut Draft, call: &RecordedCall, answer: &RecordedAn
 /// Gives the latest reply's tool calls the results that `next` has for them.
 fn finish_tools(draft: &mut Draft, next: &History) {
     let calls = draft.state().turn.as_ref().map(|turn| turn.calls.clone()).unwrap_or_default();
-    for open in calls.into_iter().filter(|open| open.status == CallStatus::Proposed) {
+    for open in calls.into_iter().filter(|open| open.status == ToolCallStatus::Proposed) {
         let mut results = next.iter().rev().filter_map(Message::tool_result);
         if let Some((id, output)) = results.find(|(id, _)| *id == open.call.id) {
             draft.advance_tool(id, ToolProgress::Finished(output.clone()));

@@ -6,7 +6,7 @@ use eve_instr_model::{JsonText, journal::FORMAT};
 use eve_instr_store::{Document, StoreError};
 
 use super::{
-    DocumentBody, ExportLine, ExportTotals, SessionHeader, StoredDocument, TransferReport,
+    DocumentBody, ExportLine, ExportTotals, ExportedDocument, SessionHeader, TransferReport,
     check_of, check_of_document, check_of_times,
 };
 use crate::{Error, Session, Tenant, journal::claimed_namespace, rules::State};
@@ -83,7 +83,15 @@ fn document_line(name: String, document: Document) -> ExportLine {
     let Document { version, owner, writers, updated, content } = document;
     let content = String::from_utf8(content)
         .map_or_else(|error| DocumentBody::Bytes(error.into_bytes()), DocumentBody::Text);
-    ExportLine::Document(StoredDocument { name, owner, writers, updated, version, content, check })
+    ExportLine::Document(ExportedDocument {
+        name,
+        owner,
+        writers,
+        updated,
+        version,
+        content,
+        check,
+    })
 }
 
 /// Writes the last line. `documents` counts claims too, which the report leaves out.

@@ -16,7 +16,7 @@ use eve_instr_store::{
 use parking_lot::Mutex;
 
 use super::{
-    DocumentBody, ExportLine, ExportTotals, SessionHeader, StoredDocument, TransferReport,
+    DocumentBody, ExportLine, ExportTotals, ExportedDocument, SessionHeader, TransferReport,
     check_of, check_of_document, check_of_times, lines::ExportLineReader,
 };
 use crate::{
@@ -154,8 +154,8 @@ impl<Input: BufRead> Importer<Input> {
         }
     }
 
-    fn document(&mut self, stored: StoredDocument) -> Result<ImportItem, ImportError> {
-        let StoredDocument { name, owner, writers, updated, version, content, check } = stored;
+    fn document(&mut self, stored: ExportedDocument) -> Result<ImportItem, ImportError> {
+        let ExportedDocument { name, owner, writers, updated, version, content, check } = stored;
         let content = match content {
             DocumentBody::Text(text) => text.into_bytes(),
             DocumentBody::Bytes(bytes) => bytes,

@@ -28,7 +28,7 @@ enum ExportLine {
         /// The commit as a JSON string, since the stored JSON can hold line breaks that must be preserved.
         data: String,
     },
-    Document(StoredDocument),
+    Document(ExportedDocument),
     /// The last line, whose totals show that the export is complete.
     End(ExportTotals),
 }
@@ -40,7 +40,7 @@ struct ExportTotals {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredDocument {
+struct ExportedDocument {
     name: String,
     owner: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -15,7 +15,7 @@ use eve_instr_store::CommitKey;
 use super::{
     EditedCall, ReplayCaveat, ReplayOptions, alignment,
     history_changes::HistoryChanges,
-    stand_in::{ReplayAgentBuilder, StoredValues},
+    stand_in::{ReplayAgentBuilder, StoredResolverValues},
 };
 use crate::{
     Error, Session,
@@ -34,7 +34,7 @@ pub(super) struct ShadowSession<'a> {
     present: &'a Deployment,
     options: &'a ReplayOptions,
     state: State,
-    values: StoredValues,
+    values: StoredResolverValues,
     /// A stored turn start, deferred until the journal has shown what the turn's resolvers returned.
     starting: Option<Arc<TurnStart>>,
     /// The session's imported history, if `starting` is its first turn.
@@ -64,7 +64,7 @@ impl<'a> ShadowSession<'a> {
             present,
             options,
             state: draft.state().clone(),
-            values: StoredValues::default(),
+            values: StoredResolverValues::default(),
             starting: None,
             imported: None,
             held: Vec::new(),

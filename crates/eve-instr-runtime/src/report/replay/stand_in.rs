@@ -28,7 +28,7 @@ use crate::{
 
 /// The stored session's resolver outputs and versions that its `State` does not keep.
 #[derive(Default)]
-pub(super) struct StoredValues {
+pub(super) struct StoredResolverValues {
     /// The version of each resolver of the stored deployment. Formats 1 and 2 have none.
     pub(super) versions: BTreeMap<Source, Digest>,
     /// The context that was appended for the coming call.
@@ -44,7 +44,7 @@ pub(super) struct ReplayAgentBuilder<'a> {
     pub(super) without: ExcludedSources<'a>,
     /// The stored session, as it stood for the call.
     pub(super) stored: &'a State,
-    pub(super) values: &'a StoredValues,
+    pub(super) values: &'a StoredResolverValues,
     /// Collects the resolvers that run again although they may be unedited.
     pub(super) reruns: &'a mut BTreeSet<ReplayCaveat>,
 }

@@ -203,7 +203,8 @@ fn make_room(
     }
     let spare = trigger.saturating_sub(least);
     let recent = essentials.cut_leaving((spare / 4).min(MOST_RECENT_TOKENS));
-    let [older, all] = [recent, state.seen].map(|end| OldResults::before(end, state, essentials));
+    let [older, all] =
+        [recent, state.seen].map(|end| ShortenableResults::before(end, state, essentials));
     let goal = trigger - spare / 3;
     if let Some(enough) =
         [&older, &all].into_iter().find(|old| old.gain > 0 && size - old.gain <= goal)
@@ -228,13 +229,13 @@ fn make_room(
 }
 
 /// Results that the model has seen, and that are worth shortening.
-struct OldResults<'a> {
+struct ShortenableResults<'a> {
     results: Vec<IndexedToolResult<'a>>,
     /// The fewest tokens that shortening these results frees.
     gain: u64,
 }
 
-impl<'a> OldResults<'a> {
+impl<'a> ShortenableResults<'a> {
     fn before(end: usize, state: &'a State, essentials: &EssentialMessages<'_>) -> Self {
         let indexes = (0..end.min(state.seen)).filter(|index| !essentials.is_skill_in_use(*index));
         let mut results = IndexedToolResult::among(state, indexes);
