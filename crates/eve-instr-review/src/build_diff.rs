@@ -46,7 +46,8 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
 
     // Only a manifest has the versions of tools that are made during a turn, so `Diff::between` omits these.
     for tools in &old.dynamic_tools {
-        if new.dynamic_tools.iter().all(|it| it.body.version != tools.body.version) {
+        let kept = new.dynamic_tools.iter().find(|it| it.source == tools.source);
+        if kept.is_some_and(|it| it.body.version != tools.body.version) {
             diff.refused_tools.push(format!("a tool from {}", tools.source));
         }
     }
@@ -60,7 +61,10 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     }
     let has_memo =
         |code: &str| code.split(|it: char| !it.is_alphanumeric()).any(|word| word == "memo");
-    if !old.modules.values().any(|module| has_memo(&module.code)) {
+    // Code that never says `memo` saves none. A skill's handlers are memos without the word.
+    let has_dynamic_skill =
+        old.skills.iter().any(|it| matches!(it.body, SkillBody::Dynamic { .. }));
+    if !has_dynamic_skill && !old.modules.values().any(|module| has_memo(&module.code)) {
         diff.dropped_memos.clear();
     }
     Ok(diff)

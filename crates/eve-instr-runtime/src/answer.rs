@@ -18,7 +18,7 @@ pub enum Answer {
         /// The person who approved the call, as recorded in the journal.
         by: Caller,
     },
-    /// The call must not run.
+    /// The call must not run. Denying a usage limit cancels the turn, and stores neither `by` nor `note`.
     Deny {
         /// The call's id.
         call: String,

@@ -91,7 +91,8 @@ impl RunningTurn {
     }
 
     /// Returns the outcome and the usage of this request's model calls, including summaries and failed calls.
-    /// The usage is known however the turn stops, so a service should bill from it.
+    /// The usage is known however the turn stops, which suits displays and quotas. Bill from
+    /// [`Session::charges`], which also outlasts a crash.
     pub async fn metered(self) -> (Result<Outcome, Error>, Usage) {
         let usage = self.usage.clone();
         let outcome = self.await;

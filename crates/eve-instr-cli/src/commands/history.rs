@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use eve_instr_model::{Origin, SessionId};
-use eve_instr_runtime::{Session, SessionStatus};
+use eve_instr_runtime::{Session, SessionStatus, WaitingCall};
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::{
     args::OutputFormat,
@@ -48,7 +47,9 @@ pub(super) async fn show(session: &Session, format: OutputFormat) -> Result<()> 
     struct Report<'a> {
         session: &'a SessionId,
         predecessor: &'a Option<SessionId>,
-        status: Value,
+        status: SessionStatus,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        parked: &'a [WaitingCall],
         turns: u64,
         tokens: u64,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -61,17 +62,12 @@ pub(super) async fn show(session: &Session, format: OutputFormat) -> Result<()> 
     let (prompt, turns, tokens) = (PromptReport::new(&view.prompt), view.turns, view.tokens);
     if format.json {
         let (session, predecessor) = (session.id(), &view.predecessor);
-        // This form is released, so it stays although `SessionStatus` serializes differently.
-        let status = match view.status {
-            SessionStatus::Idle => json!("idle"),
-            SessionStatus::Interrupted | SessionStatus::Running => json!("open"),
-            SessionStatus::Parked => json!({ "parked": view.waiting }),
-        };
         let removed_instructions = &view.removed_instructions;
         return ui::print_json(&Report {
             session,
             predecessor,
-            status,
+            status: view.status,
+            parked: &view.waiting,
             turns,
             tokens,
             removed_instructions,

@@ -102,7 +102,7 @@ impl Surroundings {
 impl PinnedFetch {
     /// Whether this pin matches a request. `*` matches any text, and a URL with no query matches any query.
     fn matches(&self, method: &str, url: &str) -> bool {
-        let url = if self.url.contains('?') { url } else { url.split('?').next().unwrap_or(url) };
+        let url = if without_query(&self.url) == self.url { without_query(url) } else { url };
         self.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(method) && fits(&self.url, url)
     }
 
@@ -129,7 +129,7 @@ fn fits(pattern: &str, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::fits;
+    use super::*;
 
     #[test]
     fn a_star_stands_for_any_text() {
@@ -139,5 +139,12 @@ mod tests {
         for pattern in ["http://a/b", "*/b", "*b*a*", "http://a/b/c*c"] {
             assert!(!fits(pattern, "http://a/b/c"), "{pattern}");
         }
+    }
+
+    #[test]
+    fn the_pin_that_is_suggested_for_a_request_matches_it() {
+        let url = "https://a.test/b#part";
+        let pin: PinnedFetch = toml::from_str(&format!("url = {:?}", without_query(url))).unwrap();
+        assert!(pin.matches("GET", url));
     }
 }

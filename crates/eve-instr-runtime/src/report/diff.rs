@@ -44,7 +44,9 @@ impl Diff {
     /// Compares the static parts of two agents, and runs none of their code.
     ///
     /// The prefix covers tools and static system text. After a break, each session's history also misses the
-    /// cache. Since no session is examined, every memo and parked call that could exist is listed.
+    /// cache. Since no session is examined, every memo that could exist is listed. So is each static tool that
+    /// could have a parked call and has changed, and each resolver of tools that is gone. Only
+    /// [`Session::diff`](crate::Session::diff) sees a change in the tools that a Rust resolver gives.
     pub fn between(old: &Agent, new: &Agent) -> Self {
         Self::of_agents(old, old.deployment(), new)
     }
@@ -74,12 +76,16 @@ impl Diff {
 
         let gated = old.tools().iter().filter(|tool| may_park(old, tool));
         let refused = gated.map(AgentTool::spec).filter(|it| !deployed.static_tools.still_has(it));
+        let is_gone =
+            |code: &&Dynamic<_>| new.dynamic_tools().iter().all(|it| it.source() != code.source());
+        let gone = old.dynamic_tools().iter().filter(is_gone);
+        let gone = gone.map(|code| format!("a tool from {}", code.source()));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
             changes,
             dropped_memos: with_memos.into_iter().map(|(source, _)| source).collect(),
-            refused_tools: refused.map(|spec| spec.name.clone()).collect(),
+            refused_tools: refused.map(|spec| spec.name.clone()).chain(gone).collect(),
             kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
             model: new.settings().model.clone(),

@@ -68,7 +68,7 @@ impl Session {
             diff.kept_from_start = kept.map(|change| change.source.clone()).collect();
             diff.changes.extend(edits);
         }
-        diff.changes.extend(appended(&state, &next));
+        diff.changes.extend(appended(&state, &next, &preview.added));
         diff.changes.extend(Change::among(ChangeKind::User, forgotten(&state, agent), Vec::new()));
         // Ignore breaks from memory records, unless the slot was removed. The deployment did not cause them.
         let mut prefix = preview.prefix;
@@ -192,10 +192,10 @@ fn forgotten(state: &State, agent: &Agent) -> SourceTexts {
 
 /// The instructions and announcements that the turn appends, where they differ from the latest
 /// text of the same source in history.
-fn appended(state: &State, next: &State) -> Vec<Change> {
+fn appended(state: &State, next: &State, added: &[usize]) -> Vec<Change> {
     let is_authored = |message: &&Message| message.is_context() && !message.is_recalled();
     let latest: BTreeMap<_, _> = state.history().iter().filter(is_authored).map(named).collect();
-    let added = next.history().iter_from(next.finished_messages()).filter(is_authored);
+    let added = added.iter().filter_map(|index| next.history().get(*index)).filter(is_authored);
     let mut changes =
         Change::among(ChangeKind::User, Vec::from_iter(latest), added.map(named).collect());
     // Text that the turn does not repeat stays in history, so it is not removed.

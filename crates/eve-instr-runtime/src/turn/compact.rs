@@ -94,15 +94,10 @@ impl Compactor<'_> {
                 call_model(self.log, &**client, &prompt, &self.observer.cancellation, |_| {});
             let answer = call.instrument(span.clone()).await;
             spans::record_answer(&span, answer.as_ref());
-            let counts = match &answer {
-                Ok(reply) => [reply.retry_usage, reply.usage],
-                Err(error) => [None, error.usage],
-            };
-            for counted in counts {
-                self.observer.count(profile, true, counted);
-                usage += counted.unwrap_or_default();
-            }
-            match summary.answer(&mut self.log.draft, answer) {
+            let before = self.log.draft.staged().len();
+            let step = summary.answer(&mut self.log.draft, answer);
+            usage += self.observer.count(profile, true, &self.log.draft.staged()[before..]);
+            match step {
                 SummaryStep::CallAgain => {}
                 SummaryStep::Done(entry) => break entry,
                 SummaryStep::Failed(CompactionError::Model(error))

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CancellationToken, ModelProfile, Usage};
+use eve_instr_model::{CancellationToken, ModelProfile, Usage, journal::Entry};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
 use tracing::Span;
 
 use super::spans;
-use crate::{CallUsage, Error, Session, TurnEvent, Warning};
+use crate::{CallUsage, Error, Session, TurnEvent, Warning, rules::folds::usage_in};
 
 #[derive(Clone)]
 pub(crate) struct TurnObserver {
@@ -47,10 +47,17 @@ impl TurnObserver {
         }
     }
 
-    pub(super) fn count(&self, model: &ModelProfile, is_summary: bool, usage: Option<Usage>) {
-        let Some(usage) = usage else { return };
-        *self.usage.lock() += usage;
-        self.tell(|| TurnEvent::Usage(CallUsage { model: model.id.clone(), is_summary, usage }));
+    /// Reports the usage that `staged` records for a call of `model`, and returns its sum.
+    pub(super) fn count(&self, model: &ModelProfile, is_summary: bool, staged: &[Entry]) -> Usage {
+        let mut sum = Usage::default();
+        for usage in staged.iter().filter_map(usage_in) {
+            sum += usage;
+            self.tell(|| {
+                TurnEvent::Usage(CallUsage { model: model.id.clone(), is_summary, usage })
+            });
+        }
+        *self.usage.lock() += sum;
+        sum
     }
 
     pub(crate) async fn unless_cancelled<T>(

@@ -241,11 +241,13 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let (ResolverEvaluator { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
-        self.observer.count(&rules.model, false, reply.retry_usage);
-        match reply::accept(&mut self.log.draft, origin, reply, tools, rules, &mut self.progress) {
+        let (ResolverEvaluator { tools, rules, .. }, draft) =
+            (&self.evaluator, &mut self.log.draft);
+        let before = draft.staged().len();
+        let accepted = reply::accept(draft, origin, reply, tools, rules, &mut self.progress);
+        self.observer.count(&rules.model, false, &draft.staged()[before..]);
+        match accepted {
             Ok(warnings) => {
-                self.observer.count(&rules.model, false, usage);
                 self.observer.warn(warnings);
                 self.advance().await
             }
@@ -260,8 +262,9 @@ impl Turn {
         has_streamed: bool,
     ) -> Result<Step, Error> {
         let (draft, rules) = (&mut self.log.draft, &self.evaluator.rules);
-        self.observer.count(&rules.model, false, error.usage);
+        let before = draft.staged().len();
         reply::record_failure(draft, &error);
+        self.observer.count(&rules.model, false, &draft.staged()[before..]);
         if let Some(retry) = reply::learn_from(draft, &error, rules, &mut self.progress) {
             self.observer.warn(retry.warning);
             if !has_streamed {

@@ -194,6 +194,8 @@ async fn the_turn_after_a_clear_decides_on_restoring() {
         assert_eq!(names(&start(at_turn).view().await.unwrap().removed_instructions), removed);
         let preview = start(at_turn).preview("next").await.unwrap();
         assert_eq!(names(&preview.removed_instructions), removed[..if at_turn { 0 } else { 2 }]);
+        let changes = start(at_turn).diff().await.unwrap().changes;
+        assert_eq!(changes.iter().any(|it| it.source.starts_with("brief")), at_turn, "{changes:?}");
         start(at_turn).send("next").await.unwrap();
         let expected = ["user: brief", "user: plan", "user: next"];
         assert_eq!(model.latest(), expected[if at_turn { 0 } else { 2 }..]);

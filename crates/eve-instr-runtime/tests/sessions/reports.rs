@@ -154,6 +154,9 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
         "{shown}"
     );
 
+    let without_resolver = agent(30).to_builder().without("more").build().unwrap();
+    assert_eq!(Diff::between(&agent(30), &without_resolver).refused_tools, ["a tool from more"]);
+
     // A policy that the build did not see is no change, but it may have parked a call in production.
     let ungated = |version: &str| {
         let spec = ToolSpec { version: version.into(), ..crate::support::spec("pay") };

@@ -1,7 +1,7 @@
 //! The requests that Rust sends to a definition, each with the type of its response.
 //!
 //! A request travels as JSON, with its type's name as `kind`. `js/driver.js` has a function for each.
-//! A field called `offer` is the number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
+//! A field called `offer` is the number of the [`ToolOfferHandle`](super::ToolOfferHandle) that keeps the tools.
 
 use eve_instr_model::{
     Approval, Caller, JsonText, ModelSelection, Role, Scope, Settings, Skill, ToolSpec,

@@ -35,7 +35,7 @@ impl ReusableInstances {
     }
 
     pub(super) fn give_back(&self, started: PooledInstance) {
-        // The session may get a different instance next turn, so `ToolOffer::is_lost` must become true.
+        // The session may get a different instance next turn, so `ToolOfferHandle::is_lost` must become true.
         // Moving the handle to a new `Arc` breaks the offers' weak references.
         if let Some(runner) = Arc::into_inner(started.runner) {
             self.0.lock().push_back(PooledInstance { runner: Arc::new(runner), ..started });
