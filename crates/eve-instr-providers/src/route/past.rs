@@ -24,8 +24,8 @@ enum PastServer {
 }
 
 impl Route {
-    /// The profile of a call that eve made, with the id that [`choose`](Self::choose) would take. `client`
-    /// is the AI SDK's name for the client, which does not say which host the client called.
+    /// The profile of a call in a recording from eve. Its id has the form that [`choose`](Self::choose) accepts.
+    /// `client` is the AI SDK's provider name. It names no host, so a replay must be told where to send the call.
     pub fn recorded_profile(client: &str, model: &str) -> ModelProfile {
         let id = vendor_of(client).map_or(model.into(), |vendor| format!("{vendor}/{model}"));
         ModelProfile { id, parameters: [(RECORDED_CLIENT.into(), client.into())].into() }

@@ -1,4 +1,4 @@
-//! Keyed documents.
+//! Cases for `DocumentStore`, which holds versioned bytes by tenant and name.
 
 use eve_instr_model::{Digest, Timestamp};
 
