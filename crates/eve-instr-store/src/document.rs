@@ -29,7 +29,8 @@ pub struct DocumentKey {
 pub struct Document {
     /// Identifies this version. It is random for each write, and unchanged when the write is retried.
     pub version: CommitKey,
-    /// The id of the one caller who wrote the document, if there is just one.
+    /// The id of the caller whom the document belongs to, and whose erasure removes it. For a memory in store
+    /// format 2, its only writer.
     pub owner: Option<String>,
     /// A digest of the id of each caller who has written the document. Store format 2 recorded none.
     pub writers: Vec<Digest>,

@@ -18,7 +18,8 @@ pub struct StoredMemory {
     pub namespace: String,
     /// The parts of the memory's scope.
     pub scope: Vec<String>,
-    /// The id of the caller who wrote the memory, if there is just one.
+    /// The id of the caller who last wrote the memory, if its scope names that caller. For a memory in store
+    /// format 2, its only writer.
     pub owner: Option<String>,
     /// When the memory was last written.
     pub updated: Timestamp,
