@@ -104,7 +104,9 @@ impl TurnPrinter {
                 ("waiting", format!("Shortened {} to fit.", text::counted(results, "tool result")))
             }
             // Already shown, with its cause, from `Project::faults`.
-            TurnEvent::Warning(Warning::CaptureFailed { .. }) => return Ok(()),
+            TurnEvent::Warning(Warning::CaptureFailed { .. } | Warning::CompactionFailed) => {
+                return Ok(());
+            }
             TurnEvent::Warning(warning) => return self.warn(&warning.to_string()),
             TurnEvent::ToolFinished(_, output) => {
                 let mark = if output.is_error { '✗' } else { '←' };

@@ -28,8 +28,6 @@ pub enum TurnEvent {
     Compacting,
     /// A summary replaced older history.
     Compacted(Compaction),
-    /// A compaction failed. History is unchanged, and the turn continues.
-    CompactionFailed,
     /// A warning for the agent's operator. The turn continues.
     Warning(Warning),
 }
@@ -94,6 +92,9 @@ pub enum Warning {
         /// The number of memory records.
         records: usize,
     },
+    /// An automatic compaction failed, and history is unchanged.
+    #[display("{}", crate::FailedWork::Compaction)]
+    CompactionFailed,
     /// A memory's provider failed to capture a turn, which is complete all the same.
     #[display("{}", crate::FailedWork::Capture { slot: slot.clone() })]
     CaptureFailed {

@@ -7,8 +7,6 @@ use eve_instr_model::{counted, escape_for_terminal};
 use crate::{Change, Diff, Impact, Prefix, SessionGroup, text_diff};
 
 const SURVIVES: &str = "The cached prefix survives.";
-const MEMOS_DROPPED: &str = "Saved memos are dropped, as by any new deployment.";
-const REDEPLOYED: &str = "The deployment is a new one";
 
 /// Shows a title, and the lines that differ with a few around them.
 impl fmt::Display for Change {
@@ -33,14 +31,8 @@ impl fmt::Display for Prefix {
 impl Diff {
     /// A sentence for each effect, apart from the changes and the prefix.
     pub fn effects(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if !self.dropped_memos.is_empty() {
-            lines.push(MEMOS_DROPPED.into());
-        } else if self.changes_deployment && self.changes.is_empty() {
-            lines.push(format!("{REDEPLOYED}, as after an upgrade of eve-instr."));
-        }
-        lines.extend(self.kept_from_start.iter().map(|source| kept(source, "")));
-        lines.extend(self.refused_tools.iter().map(|tool| refused(tool, "")));
+        let nowhere = |_: &[()]| String::new();
+        let mut lines = Impact::of(&[((), self.clone())]).effects_beside_cache(nowhere, nowhere);
         if self.files_unknown {
             lines.push(
                 "A manifest has no list of its source files, so an edit to a file that is not loaded, such as a \
@@ -70,9 +62,7 @@ impl<Name> Impact<Name> {
         place: impl Fn(&[Name]) -> String,
         named: impl Fn(&[Name]) -> String,
     ) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.dropped_memos.first().map(|_| MEMOS_DROPPED.into()));
-        lines.extend(self.kept_from_start.iter().map(|it| kept(&it.what, &place(&it.sessions))));
-        lines.extend(self.refused_tools.iter().map(|it| refused(&it.what, &named(&it.sessions))));
+        let mut lines = self.effects_beside_cache(&place, named);
         let afresh = counted(self.tokens_afresh, "token");
         match &self.broken_by[..] {
             [] => lines.push(SURVIVES.into()),
@@ -87,6 +77,27 @@ impl<Name> Impact<Name> {
         }
         lines
     }
+
+    fn effects_beside_cache(
+        &self,
+        place: impl Fn(&[Name]) -> String,
+        named: impl Fn(&[Name]) -> String,
+    ) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.dropped_memos.is_empty() {
+            lines.push("Saved memos are dropped, as by any new deployment.".into());
+        } else if !self.redeployed.is_empty() && self.changes.is_empty() {
+            let place = place(&self.redeployed);
+            lines.push(format!("The deployment is a new one{place}, as after an upgrade of eve-instr or an edit that no prompt shows."));
+        }
+        for SessionGroup { what, sessions } in &self.kept_from_start {
+            lines.push(format!("What {what} gave at the start stays{}.", place(sessions)));
+        }
+        for SessionGroup { what, sessions } in &self.refused_tools {
+            lines.push(format!("A parked call of {what} would be refused{}.", named(sessions)));
+        }
+        lines
+    }
 }
 
 impl<Name> fmt::Display for Impact<Name> {
@@ -96,9 +107,6 @@ impl<Name> fmt::Display for Impact<Name> {
             |it: &SessionGroup<_, _>| format!("In {} of {total}: {}", it.sessions.len(), it.what);
         let mut lines = Vec::from_iter(self.changes.iter().map(among));
         let place = |sessions: &[Name]| format!(" in {} of {total}", sessions.len());
-        if !self.redeployed.is_empty() {
-            lines.push(format!("{REDEPLOYED}{}.", place(&self.redeployed)));
-        }
         lines.extend(self.effects(place, place));
         write_lines(formatter, &lines)
     }
@@ -110,14 +118,6 @@ fn at_token(kept: u64) -> String {
 
 fn broken(place: &str, cause: &impl fmt::Display) -> String {
     format!("The cached prefix breaks{place}: {cause}.")
-}
-
-fn refused(tool: &str, place: &str) -> String {
-    format!("A parked call of {tool} would be refused{place}.")
-}
-
-fn kept(source: &str, place: &str) -> String {
-    format!("What {source} gave at the start stays{place}.")
 }
 
 fn write_lines(formatter: &mut fmt::Formatter<'_>, lines: &[String]) -> fmt::Result {

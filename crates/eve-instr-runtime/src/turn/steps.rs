@@ -212,7 +212,7 @@ impl Turn {
         match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {
-                self.observer.tell(|| TurnEvent::CompactionFailed);
+                self.observer.tell(|| TurnEvent::Warning(Warning::CompactionFailed));
                 let SessionLog { session, draft, .. } = &self.log;
                 faults::report(session, draft, FailedWork::Compaction, failure.into());
             }

@@ -63,7 +63,7 @@ async fn a_summary_of_no_use_leaves_history_whole() {
 
         let mut turn = session.clone().with_context_window(800).send("use a");
         let events = events(&mut turn).await;
-        assert_eq!(events[1], TurnEvent::CompactionFailed);
+        assert_eq!(events[1], TurnEvent::Warning(eve_instr_runtime::Warning::CompactionFailed));
         let told = faults.try_recv().unwrap();
         assert!(told.starts_with(reason), "{told}");
         assert!(!events.iter().any(|event| matches!(event, TurnEvent::Compacted(_))));

@@ -259,6 +259,7 @@ async fn pruning_takes_a_memory_only_by_its_scope_and_names_the_others_that_the_
         let pruned = runtime.no_tenant().prune(&Prune::caller("ann")).await.unwrap();
         let is_gone = runtime.no_tenant().memories().await.unwrap().is_empty();
         assert_eq!(is_gone, expected[0], "{scope:?} {writers:?}");
+        assert!(is_gone || stored.owner.as_deref() != Some("ann"), "{scope:?} keeps the erased id");
         let named = [pruned.memories, pruned.kept_memories].map(|named| named == [stored.clone()]);
         assert_eq!(named, expected, "{scope:?} {writers:?}");
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use eve_instr_model::CancellationToken;
-use eve_instr_runtime::{Error, FailedWork, Outcome, RunningTurn, Session, TurnEvent};
+use eve_instr_runtime::{Error, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
 use serde_json::json;
 
@@ -102,9 +102,6 @@ impl RequestHandler<'_> {
                 json!({ "call": call, "text": output.text, "is_error": output.is_error }),
             ),
             TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
-            TurnEvent::CompactionFailed => {
-                ("warning", json!({ "message": FailedWork::Compaction.to_string() }))
-            }
             TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
             _ => return,
         };
