@@ -79,6 +79,12 @@ pub struct ModelError {
 }
 
 impl ModelError {
+    /// This error with [consistent](Usage::consistent) usage: its own, or else the last [`Chunk::Usage`].
+    #[must_use]
+    pub fn or_usage(self, reported: Option<Usage>) -> Self {
+        Self { usage: self.usage.or(reported).map(Usage::consistent), ..self }
+    }
+
     /// A failure with no status, retry delay or usage. Set those fields if they are known.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();

@@ -55,8 +55,11 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     let may_park = |it: &MemoryBody| it.parts.has_tools || old_agent.gates_all_tools();
     for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
         let Some(tools) = tools_of(&slot.body) else { continue };
-        if new.memory.iter().all(|it| tools_of(&it.body) != Some(tools)) {
-            diff.refused_tools.push(format!("a tool from {}", slot.source));
+        let refused = format!("a tool from {}", slot.source);
+        if new.memory.iter().all(|it| tools_of(&it.body) != Some(tools))
+            && !diff.refused_tools.contains(&refused)
+        {
+            diff.refused_tools.push(refused);
         }
     }
     let has_memo =

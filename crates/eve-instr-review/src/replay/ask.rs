@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use eve_instr_model::{
-    BoxError, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Usage,
+    BoxError, Chunk, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Usage,
     estimate_tokens,
 };
 use eve_instr_runtime::providers::{Prices, Route};
@@ -84,7 +84,14 @@ impl Replay {
             requests.iter().map(|it| self.calls[it.call].prompt(it.is_edited).clone()),
         );
         let send = async |(request, prompt): (ReplayRequest, Prompt)| {
-            (request, clients[request.destination].complete(&prompt, &mut |_| ()).await)
+            let mut reported = None;
+            let mut on_chunk = |chunk: Chunk<'_>| {
+                if let Chunk::Usage(usage) = chunk {
+                    reported = Some(usage)
+                }
+            };
+            let answer = clients[request.destination].complete(&prompt, &mut on_chunk).await;
+            (request, answer.map_err(|error| error.or_usage(reported)))
         };
         let mut answers = stream::iter(requests.into_iter().zip(prompts))
             .map(send)
@@ -108,7 +115,7 @@ impl Replay {
                 }
                 Err(error) => {
                     call.failures.push(error.message);
-                    error.usage.unwrap_or_default().consistent()
+                    error.usage.unwrap_or_default()
                 }
             };
             call.effect =

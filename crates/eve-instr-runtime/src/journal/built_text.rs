@@ -61,7 +61,7 @@ impl SharedJsonFragments {
     pub(super) fn of_state(state: &State) -> Self {
         let mut built = Self::default();
         built.add_runs(state.prompt.system.parts(), is_static);
-        built.add_runs(state.pinned.iter(), is_seed);
+        built.add_runs(state.tracking.pinned.iter(), is_seed);
         built.add_tools(state.prompt.tools.specs());
         built.add_tools(&state.deferred_tools);
         built

@@ -45,7 +45,7 @@ impl Diff {
     ///
     /// The prefix covers tools and static system text. After a break, each session's history also misses the
     /// cache. Since no session is examined, every memo that could exist is listed. So is each static tool that
-    /// could have a parked call and has changed, and each resolver of tools that is gone. Only
+    /// could have a parked call and has changed, and each resolver of tools or gated memory that is gone. Only
     /// [`Session::diff`](crate::Session::diff) sees a change in the tools that a Rust resolver gives.
     pub fn between(old: &Agent, new: &Agent) -> Self {
         Self::of_agents(old, old.deployment(), new)
@@ -79,7 +79,11 @@ impl Diff {
         let is_gone =
             |code: &&Dynamic<_>| new.dynamic_tools().iter().all(|it| it.source() != code.source());
         let gone = old.dynamic_tools().iter().filter(is_gone);
-        let gone = gone.map(|code| format!("a tool from {}", code.source()));
+        // A memory's tools have no policy that is known here, so only the agent's is sure to park their calls.
+        let slots = old.memory().iter().filter(|_| old.gates_all_tools());
+        let gone_slots = slots.filter(|slot| new.memory().iter().all(|it| it.name != slot.name));
+        let gone = gone.map(Dynamic::source).chain(gone_slots.map(|slot| &slot.source));
+        let gone = gone.map(|source| format!("a tool from {source}"));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {

@@ -51,7 +51,7 @@ impl Session {
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
         diff.changes.extend(tool_code(&state, agent, &tools));
 
-        let seeded = state.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
+        let seeded = state.tracking.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
         let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
         if next.rules.has(EveRule::RenewUserInstructions) {
             // Edits appear in the appended text, so keep only the removals whose text is still in history.
@@ -135,7 +135,7 @@ fn repeated(start: Option<&TurnStart>) -> Delivery {
 /// The text that each `session.started` handler gave, by its source.
 fn given_at_start(state: &State) -> SourceTexts {
     let system = state.prompt.system.parts().iter().filter(|part| part.scope == Scope::Session);
-    let user = state.pinned.iter().filter_map(|message| match &message.origin {
+    let user = state.tracking.pinned.iter().filter_map(|message| match &message.origin {
         Origin::Instruction { source, scope: Scope::Session } => {
             Some((source.to_string(), message.text().into_owned()))
         }

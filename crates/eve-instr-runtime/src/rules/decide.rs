@@ -88,7 +88,7 @@ pub(crate) fn update_prompt(
     let restore = rules.window.restores_context;
     set_model(draft, rules);
     window::drop_outdated_window(draft, &rules.window);
-    if restore && draft.state().lacks_pinned {
+    if restore && draft.state().removed_pinned().next().is_some() {
         draft.stage(Entry::Restored);
     }
     let tools = &resolved.tools;
@@ -158,8 +158,7 @@ fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, text: &Arc<st
 /// Appends each static user instruction whose present text is not in history.
 fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
     for (source, text) in statics(&deployment.agent, Role::User) {
-        let told = draft.state().tracking.static_text(source);
-        if !told.is_some_and(|told| told.covers(text, true)) {
+        if !draft.state().tracking.has_static_text(source, text) {
             add_user_text(draft, source, Scope::Static, text);
         }
     }

@@ -11,13 +11,6 @@ use super::{State, TurnState, window};
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
-        if is_pinned(message) {
-            let pinned = Arc::make_mut(&mut self.pinned);
-            match pinned.iter_mut().find(|earlier| earlier.origin == message.origin) {
-                Some(earlier) => *earlier = message.clone(),
-                None => pinned.push(message.clone()),
-            }
-        }
         self.tracking.note(message);
         let history = self.history();
         // An input with no reply yet stays last, and its recalled records stay directly before it.
@@ -89,7 +82,6 @@ impl State {
         self.rewrite(history.cloned().collect(), |index| {
             summaries + kept.partition_point(|kept| *kept < index) + index.saturating_sub(count)
         });
-        self.lacks_pinned = self.removed_pinned().count() > 0;
     }
 
     pub(super) fn restore_pinned(&mut self) {
@@ -97,14 +89,11 @@ impl State {
             self.removed_pinned().chain(self.history().iter()).cloned().collect();
         let added = history.len() - self.history().len();
         self.rewrite(history, |index| added + index);
-        self.lacks_pinned = false;
     }
 
     /// The pinned messages that are missing from history and are not renewed automatically.
     pub(super) fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
-        let is_present =
-            |pinned: &Message| self.history().iter().any(|message| message.origin == pinned.origin);
-        self.pinned.iter().filter(move |pinned| !self.renews(&pinned.origin) && !is_present(pinned))
+        self.tracking.removed_pinned().filter(|pinned| !self.renews(&pinned.origin))
     }
 
     /// Whether a message from `origin` is an instruction that eve's rules append again after its removal.
@@ -139,11 +128,6 @@ impl State {
             turn.first_message = moved(turn.first_message);
         }
     }
-}
-
-/// Whether `message` is an instruction that is static, or was given when the session started.
-pub(super) fn is_pinned(message: &Message) -> bool {
-    matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
 }
 
 /// Whether `message` is a static instruction.

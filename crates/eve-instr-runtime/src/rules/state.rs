@@ -44,10 +44,6 @@ pub(crate) struct State {
     pub(crate) model: Option<Arc<ModelProfile>>,
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
-    /// Static user instructions and session handlers' user text, kept to restore after a clear or summary.
-    pub(crate) pinned: Arc<Vec<Message>>,
-    /// Whether a clear or a summary has removed a pinned message.
-    pub(super) lacks_pinned: bool,
     pub(crate) tracking: AppendedTextTracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
     /// The state values that tools and resolvers have saved.
@@ -219,10 +215,7 @@ impl State {
                 self.memos = Arc::default();
                 self.choices.session_tools = Arc::default();
             }
-            Entry::Rules(rules) => {
-                self.rules = *rules;
-                self.lacks_pinned = self.removed_pinned().count() > 0;
-            }
+            Entry::Rules(rules) => self.rules = *rules,
             Entry::SessionStarted { initiator, imported, .. } => {
                 let (initiator, predecessor) = (initiator.clone(), Predecessor::of(entry));
                 self.prompt.messages = imported.iter().cloned().collect();

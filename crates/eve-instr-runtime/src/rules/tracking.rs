@@ -1,6 +1,9 @@
 //! What each instruction, announcement and loaded skill last put into history.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use eve_instr_model::{Digest, History, Message, Origin, Scope, Source, Subject};
 use serde::{Deserialize, Serialize};
@@ -10,8 +13,10 @@ use crate::builtins::skills;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppendedTextTracking {
     functions: Arc<BTreeMap<Source, LastAppendedText>>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    statics: Arc<BTreeMap<Source, LastAppendedText>>,
+    /// Static user instructions and session handlers' user text, kept whole so that they can be restored.
+    pub(crate) pinned: Arc<Vec<Message>>,
+    /// The indexes in `pinned` of the messages that a clear or a summary has removed from history.
+    removed: Arc<BTreeSet<usize>>,
     subjects: Arc<BTreeMap<Subject, LastAppendedText>>,
     /// The digest of each skill body in history, until the model is told that the skill was edited.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -38,8 +43,20 @@ impl AppendedTextTracking {
         self.functions.get(source).copied()
     }
 
-    pub(super) fn static_text(&self, source: &Source) -> Option<LastAppendedText> {
-        self.statics.get(source).copied()
+    /// Whether `text` is what the static instruction `source` last appended, and is still in history.
+    pub(super) fn has_static_text(&self, source: &Source, text: &str) -> bool {
+        let origin = Origin::Instruction { source: source.clone(), scope: Scope::Static };
+        self.pinned_index(&origin)
+            .is_some_and(|at| !self.removed.contains(&at) && self.pinned[at].text() == text)
+    }
+
+    /// The pinned messages that a clear or a summary has removed, in order.
+    pub(super) fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
+        self.removed.iter().filter_map(|index| self.pinned.get(*index))
+    }
+
+    fn pinned_index(&self, origin: &Origin) -> Option<usize> {
+        self.pinned.iter().position(|pinned| pinned.origin == *origin)
     }
 
     pub(super) fn subject(&self, subject: Subject) -> Option<LastAppendedText> {
@@ -57,9 +74,13 @@ impl AppendedTextTracking {
             Origin::Instruction { source, scope: Scope::Function } => {
                 Arc::make_mut(&mut self.functions).insert(source.clone(), told());
             }
-            Origin::Instruction { source, scope: Scope::Static } => {
-                Arc::make_mut(&mut self.statics).insert(source.clone(), told());
-            }
+            origin if is_pinned(message) => match self.pinned_index(origin) {
+                Some(index) => {
+                    Arc::make_mut(&mut self.pinned)[index] = message.clone();
+                    Arc::make_mut(&mut self.removed).remove(&index);
+                }
+                None => Arc::make_mut(&mut self.pinned).push(message.clone()),
+            },
             Origin::SkillEdit { name } => {
                 Arc::make_mut(&mut self.loaded_skills).remove(name);
             }
@@ -80,18 +101,19 @@ impl AppendedTextTracking {
         let bodies = skills::bodies_in(history, 0..count);
         Arc::make_mut(&mut self.loaded_skills)
             .retain(|name, _| bodies.values().any(|it| it == name));
-        let statics = Arc::make_mut(&mut self.statics);
+        let present = history.iter().take(count).filter(|message| is_pinned(message));
+        let present = BTreeSet::from_iter(present.filter_map(|it| self.pinned_index(&it.origin)));
+        self.removed =
+            Arc::new((0..self.pinned.len()).filter(|index| !present.contains(index)).collect());
         let functions = Arc::make_mut(&mut self.functions);
         let subjects = Arc::make_mut(&mut self.subjects);
         functions
             .values_mut()
-            .chain(statics.values_mut())
             .chain(subjects.values_mut())
             .for_each(|told| told.in_history = false);
         for message in history.iter().take(count) {
             let told = match &message.origin {
                 Origin::Instruction { source, scope: Scope::Function } => functions.get_mut(source),
-                Origin::Instruction { source, scope: Scope::Static } => statics.get_mut(source),
                 Origin::Announcement(subject) => subjects.get_mut(subject),
                 _ => None,
             };
@@ -100,4 +122,9 @@ impl AppendedTextTracking {
             }
         }
     }
+}
+
+/// Whether `message` is an instruction that is static, or was given when the session started.
+pub(super) fn is_pinned(message: &Message) -> bool {
+    matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
 }

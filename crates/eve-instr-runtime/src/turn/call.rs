@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use eve_instr_model::{
-    CancellationToken, Chunk, FailureKind, LanguageModel, ModelError, Prompt, Reply, Usage,
+    CancellationToken, Chunk, FailureKind, LanguageModel, ModelError, Prompt, Reply,
 };
 use futures_util::FutureExt;
 
@@ -35,8 +35,5 @@ pub(crate) async fn call_model(
         }
         None => Err(ModelError::new(FailureKind::Cancelled, "the turn was cancelled")),
     };
-    answer.map(Reply::consistent).map_err(|mut error| {
-        error.usage = error.usage.or(reported).map(Usage::consistent);
-        error
-    })
+    answer.map(Reply::consistent).map_err(|error| error.or_usage(reported))
 }

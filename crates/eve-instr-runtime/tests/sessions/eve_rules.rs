@@ -116,6 +116,17 @@ async fn restoring_brings_back_no_static_text_that_a_deploy_has_replaced() {
 }
 
 #[tokio::test]
+async fn a_seed_that_was_withdrawn_with_its_turn_is_not_taken_for_one_that_a_clear_removed() {
+    let live = Live::new(under(EveRules::EVE_1));
+    live.send("one").await;
+    live.deploy(briefed(EveRules::EVE_1, "late"));
+    live.session.send("fail").await.unwrap_err();
+    live.deploy(under(EveRules::NONE));
+    live.send("two").await;
+    assert_eq!(live.session.view().await.unwrap().removed_instructions, []);
+}
+
+#[tokio::test]
 async fn every_call_in_a_small_window_has_each_renewed_instruction_once() {
     let settings =
         Settings { rules: EveRules::EVE_1, context_window: Some(2000), ..Settings::default() };

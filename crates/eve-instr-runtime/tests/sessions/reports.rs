@@ -156,6 +156,8 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
 
     let without_resolver = agent(30).to_builder().without("more").build().unwrap();
     assert_eq!(Diff::between(&agent(30), &without_resolver).refused_tools, ["a tool from more"]);
+    let without_memory = agent(30).to_builder().without("notes").build().unwrap();
+    assert_eq!(Diff::between(&agent(30), &without_memory).refused_tools.len(), 1);
 
     // A policy that the build did not see is no change, but it may have parked a call in production.
     let ungated = |version: &str| {

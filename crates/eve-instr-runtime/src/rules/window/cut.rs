@@ -7,7 +7,7 @@ use eve_instr_model::{Message, MessageRole, Origin};
 use super::{fixed_tokens, results::SMALLEST_RESULT};
 use crate::{
     builtins::skills::{SkillRequest, bodies_in},
-    rules::{State, history::is_pinned},
+    rules::{State, tracking::is_pinned},
 };
 
 /// The oldest messages, which a summary replaces.
