@@ -25,6 +25,7 @@ pub type Tools = Vec<Arc<dyn Tool>>;
 pub struct Dynamic<T> {
     source: Source,
     version: Option<Digest>,
+    tools_version: Option<Digest>,
     /// One optional resolver per scope, in the order of `SCOPES`.
     resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
 }
@@ -35,7 +36,12 @@ impl<T: 'static> Dynamic<T> {
 
     /// A definition with no resolvers yet.
     pub fn new(name: impl Into<Source>) -> Self {
-        Self { source: name.into(), version: None, resolvers: [None, None, None] }
+        Self {
+            source: name.into(),
+            version: None,
+            tools_version: None,
+            resolvers: [None, None, None],
+        }
     }
 
     /// Sets the resolver that runs in a session's first turn. Its value lasts for the session.
@@ -91,11 +97,25 @@ impl<T: 'static> Dynamic<T> {
     }
 }
 
+impl Dynamic<Tools> {
+    /// Sets a digest of all the code that the tools may run. Unlike the resolvers' own version, it must cover
+    /// packages. A diff takes a new digest to mean that parked calls of these tools would be refused.
+    pub fn with_tools_version(self, version: Option<Digest>) -> Self {
+        Self { tools_version: version, ..self }
+    }
+
+    /// The digest that was set with [`with_tools_version`](Self::with_tools_version).
+    pub fn tools_version(&self) -> Option<Digest> {
+        self.tools_version
+    }
+}
+
 impl<T> Clone for Dynamic<T> {
     fn clone(&self) -> Self {
         Self {
             source: self.source.clone(),
             version: self.version,
+            tools_version: self.tools_version,
             resolvers: self.resolvers.clone(),
         }
     }

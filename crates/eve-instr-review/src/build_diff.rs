@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Entry, Manifest, MemoryBody, ProjectInfo, SkillBody, file_of, path_in_packages},
+    manifest::{Entry, Manifest, ProjectInfo, SkillBody, file_of, path_in_packages},
 };
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
@@ -16,8 +16,7 @@ type FileDigests = BTreeMap<String, Digest>;
 /// Files are compared only if both builds are from [`Loader::build`](eve_instr_loader::Loader::build),
 /// or are manifests of such builds. Otherwise [`Diff::files_unknown`] is set.
 pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
-    let old_agent = old.agent()?;
-    let mut diff = Diff::between(&old_agent, &new.agent()?);
+    let mut diff = Diff::between(&old.agent()?, &new.agent()?);
     let (old, new) = (old.manifest(), new.manifest());
     diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
     let project = &new.project;
@@ -44,24 +43,6 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.files_unknown = true;
     }
 
-    // Only a manifest has the versions of tools that are made during a turn, so `Diff::between` omits these.
-    for tools in &old.dynamic_tools {
-        let kept = new.dynamic_tools.iter().find(|it| it.source == tools.source);
-        if kept.is_some_and(|it| it.body.version != tools.body.version) {
-            diff.refused_tools.push(format!("a tool from {}", tools.source));
-        }
-    }
-    // A memory tool's call can be parked by the agent's approval policy, or by the provider's own policy.
-    let may_park = |it: &MemoryBody| it.parts.has_tools || old_agent.gates_all_tools();
-    for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
-        let Some(tools) = tools_of(&slot.body) else { continue };
-        let refused = format!("a tool from {}", slot.source);
-        if new.memory.iter().all(|it| tools_of(&it.body) != Some(tools))
-            && !diff.refused_tools.contains(&refused)
-        {
-            diff.refused_tools.push(refused);
-        }
-    }
     let has_memo =
         |code: &str| code.split(|it: char| !it.is_alphanumeric()).any(|word| word == "memo");
     // Code that never says `memo` saves none. A skill's handlers are memos without the word.
@@ -71,11 +52,6 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         diff.dropped_memos.clear();
     }
     Ok(diff)
-}
-
-/// What a slot puts into the name, the description and the version of each of its tools, if it has any.
-fn tools_of(slot: &MemoryBody) -> Option<(&str, Option<&str>, &str)> {
-    Some((&slot.name, slot.parts.description.as_deref(), slot.tools_version()?))
 }
 
 /// The settings that a manifest has and an agent does not.

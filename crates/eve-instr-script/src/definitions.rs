@@ -136,7 +136,8 @@ pub struct MemoryBody {
 
 impl MemoryBody {
     /// The version of the slot's tools, or `None` if it offers none. That of `fileMemory`'s tools is empty.
-    pub fn tools_version(&self) -> Option<&str> {
+    #[cfg(feature = "engine")]
+    pub(crate) fn tools_version(&self) -> Option<&str> {
         let own = self.parts.has_tools.then_some(&*self.version);
         own.or(self.parts.file.map(|_| "")).filter(|_| self.offers_tools)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, ToolSpec,
+    memory::MemorySlot,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,9 +45,8 @@ impl Diff {
     /// Compares the static parts of two agents, and runs none of their code.
     ///
     /// The prefix covers tools and static system text. After a break, each session's history also misses the
-    /// cache. Since no session is examined, every memo that could exist is listed. So is each static tool that
-    /// could have a parked call and has changed, and each resolver of tools or gated memory that is gone. Only
-    /// [`Session::diff`](crate::Session::diff) sees a change in the tools that a Rust resolver gives.
+    /// cache. Since no session is examined, every memo and parked call that could exist is listed. An edit to the
+    /// tools of a resolver or a memory is seen through its `tools_version`.
     pub fn between(old: &Agent, new: &Agent) -> Self {
         Self::of_agents(old, old.deployment(), new)
     }
@@ -76,20 +76,15 @@ impl Diff {
 
         let gated = old.tools().iter().filter(|tool| may_park(old, tool));
         let refused = gated.map(AgentTool::spec).filter(|it| !deployed.static_tools.still_has(it));
-        let is_gone =
-            |code: &&Dynamic<_>| new.dynamic_tools().iter().all(|it| it.source() != code.source());
-        let gone = old.dynamic_tools().iter().filter(is_gone);
-        // A memory's tools have no policy that is known here, so only the agent's is sure to park their calls.
-        let slots = old.memory().iter().filter(|_| old.gates_all_tools());
-        let gone_slots = slots.filter(|slot| new.memory().iter().all(|it| it.name != slot.name));
-        let gone = gone.map(Dynamic::source).chain(gone_slots.map(|slot| &slot.source));
-        let gone = gone.map(|source| format!("a tool from {source}"));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
             changes,
             dropped_memos: with_memos.into_iter().map(|(source, _)| source).collect(),
-            refused_tools: refused.map(|spec| spec.name.clone()).chain(gone).collect(),
+            refused_tools: refused
+                .map(|spec| spec.name.clone())
+                .chain(changed_tool_sets(old, new))
+                .collect(),
             kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
             model: new.settings().model.clone(),
@@ -111,6 +106,25 @@ impl Diff {
     pub fn broken_prefix(&self) -> Option<&Prefix> {
         self.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty())
     }
+}
+
+/// A label for each resolver or memory of `old` whose tools may have parked calls, and have changed or are gone.
+fn changed_tool_sets(old: &Agent, new: &Agent) -> Vec<String> {
+    let resolvers = old.dynamic_tools().iter().filter(|code| {
+        let same = new.dynamic_tools().iter().find(|it| it.source() == code.source());
+        same.is_none_or(|it| it.tools_version() != code.tools_version())
+    });
+    // A slot's name and description are part of each of its tools.
+    let identity = |slot: &MemorySlot| {
+        (slot.name.clone(), slot.description.clone(), slot.tools_version.clone())
+    };
+    let may_park = |slot: &&MemorySlot| {
+        slot.tools_version.is_some() && (slot.tools_may_ask || old.gates_all_tools())
+    };
+    let slots = old.memory().iter().filter(may_park);
+    let slots = slots.filter(|slot| new.memory().iter().all(|it| identity(it) != identity(slot)));
+    let sources = resolvers.map(Dynamic::source).chain(slots.map(|slot| &slot.source));
+    sources.map(|source| format!("a tool from {source}")).collect()
 }
 
 fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {

@@ -21,7 +21,8 @@ pub struct AgentManifest {
     skills: Vec<Skill>,
     dynamic_skills: Vec<Source>,
     tools: Vec<SavedTool>,
-    dynamic_tools: Vec<SavedResolver>,
+    /// Each resolver of tools, with the version of its tools.
+    dynamic_tools: Vec<(SavedResolver, Option<Digest>)>,
     dynamic_model: Option<SavedResolver>,
     memory: Vec<SavedMemorySlot>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -68,6 +69,8 @@ struct SavedMemorySlot {
     name: String,
     source: Source,
     description: Option<String>,
+    tools_version: Option<String>,
+    tools_may_ask: bool,
 }
 
 impl AgentManifest {
@@ -89,6 +92,8 @@ impl AgentManifest {
             name: slot.name.clone(),
             source: slot.source.clone(),
             description: slot.description.clone(),
+            tools_version: slot.tools_version.clone(),
+            tools_may_ask: slot.tools_may_ask,
         });
         let policies = agent.approval_policies().iter();
         Self {
@@ -98,7 +103,11 @@ impl AgentManifest {
             skills: agent.skills().to_vec(),
             dynamic_skills: agent.dynamic_skills().iter().map(|it| it.source().clone()).collect(),
             tools: tools.collect(),
-            dynamic_tools: agent.dynamic_tools().iter().map(SavedResolver::of).collect(),
+            dynamic_tools: agent
+                .dynamic_tools()
+                .iter()
+                .map(|it| (SavedResolver::of(it), it.tools_version()))
+                .collect(),
             dynamic_model: agent.dynamic_model().map(SavedResolver::of),
             memory: memory.collect(),
             approval_policies: policies.map(|it| SavedPolicy { is_set: it.is_set() }).collect(),
@@ -123,15 +132,18 @@ impl AgentManifest {
             agent =
                 agent.tool(if has_approval { tool.approval(|_, _| Approval::Ask) } else { tool });
         }
-        for saved in self.dynamic_tools {
-            agent = agent.tools_from(saved.placeholder());
+        for (saved, version) in self.dynamic_tools {
+            agent = agent.tools_from(saved.placeholder().with_tools_version(version));
         }
         if let Some(saved) = self.dynamic_model {
             agent = agent.model_from(saved.placeholder());
         }
-        for SavedMemorySlot { name, source, description } in self.memory {
+        for SavedMemorySlot { name, source, description, tools_version, tools_may_ask } in
+            self.memory
+        {
             let mut slot = MemorySlot::per_caller(name, FileMemory::default());
             (slot.source, slot.description) = (source, description);
+            (slot.tools_version, slot.tools_may_ask) = (tools_version, tools_may_ask);
             agent = agent.memory(slot);
         }
         self.approval_policies.into_iter().fold(agent, |agent, it| agent.approval(it)).build()

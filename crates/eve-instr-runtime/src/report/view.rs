@@ -1,6 +1,6 @@
 //! A read-only view of a session's committed state.
 
-use eve_instr_model::{Caller, Origin, SessionId, journal::RecordedAgent};
+use eve_instr_model::{Caller, Origin, SessionId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -30,9 +30,6 @@ pub struct SessionView {
     pub removed_instructions: Vec<Origin>,
     /// The session that this one replaced.
     pub predecessor: Option<SessionId>,
-    /// Set if the session was imported from a recording, and so cannot be continued.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recorded: Option<RecordedAgent>,
 }
 
 impl Session {
@@ -50,7 +47,6 @@ impl Session {
                 .start
                 .as_ref()
                 .and_then(|start| Some(start.predecessor.as_ref()?.id.clone())),
-            recorded: state.recorded.as_deref().cloned(),
             is_stranded: state.is_stranded(),
             caller: state.caller.as_deref().cloned(),
             removed_instructions: state.removed_instructions(),

@@ -74,6 +74,10 @@ impl Turn {
         tool: &AgentTool,
         call: &ToolCall,
     ) -> Result<Vec<Option<Approval>>, Error> {
+        // With no policy to notice a cancellation, the call would be stored as started, and never run.
+        if self.observer.cancellation.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
         let context = || self.evaluator.tool_context(self.log.state(), call);
         let is_denied = |answers: &[_]| matches!(answers.last(), Some(Some(Approval::Denied(_))));
         let mut answers = Vec::new();

@@ -158,6 +158,10 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
     assert_eq!(Diff::between(&agent(30), &without_resolver).refused_tools, ["a tool from more"]);
     let without_memory = agent(30).to_builder().without("notes").build().unwrap();
     assert_eq!(Diff::between(&agent(30), &without_memory).refused_tools.len(), 1);
+    let mut recall_only = memory::MemorySlot::per_caller("notes", memory::FileMemory::default());
+    recall_only.tools_version = None;
+    let recalling = agent(30).to_builder().memory(recall_only).build().unwrap();
+    assert_eq!(Diff::between(&recalling, &without_memory).refused_tools, [""; 0]);
 
     // A policy that the build did not see is no change, but it may have parked a call in production.
     let ungated = |version: &str| {

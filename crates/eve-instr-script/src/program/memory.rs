@@ -47,6 +47,8 @@ pub(super) fn slot(
     let mut slot = MemorySlot::new(&body.name, scope, provider);
     (slot.source, slot.description) = (source.clone(), body.parts.description.clone());
     slot.keeps_versions = body.parts.keeps_versions;
+    (slot.tools_version, slot.tools_may_ask) =
+        (body.tools_version().map(String::from), body.parts.has_tools);
     slot
 }
 

@@ -164,7 +164,9 @@ impl Program {
             let request = |offer| ResolveTools { scope, name, offer };
             tool::resolve_tools(&script, &version, context, request).await
         });
-        tools.with_version(self.version_of(&module))
+        tools
+            .with_version(self.version_of(&module))
+            .with_tools_version(Some(Digest::of(&body.version)))
     }
 
     /// A memory slot.
