@@ -18,8 +18,8 @@ pub struct StoredMemory {
     pub namespace: String,
     /// The parts of the memory's scope.
     pub scope: Vec<String>,
-    /// The id of the caller who last wrote the memory, if its scope names that caller. For a memory in store
-    /// format 2, its only writer.
+    /// The id of the first caller that the scope names as a principal. For any other memory in store format 2,
+    /// its only writer.
     pub owner: Option<String>,
     /// When the memory was last written.
     pub updated: Timestamp,
@@ -30,16 +30,21 @@ pub struct StoredMemory {
 impl StoredMemory {
     /// Parses a document as a memory. Returns `None` for any other document, such as the program's own.
     pub(super) fn of(name: &str, document: &Document) -> Option<Self> {
-        let (namespace, scope) = serde_json::from_str(name).ok()?;
+        let (namespace, scope): (_, Vec<_>) = serde_json::from_str(name).ok()?;
         let content = String::from_utf8_lossy(&document.content).into_owned();
-        let (owner, updated) = (document.owner.clone(), document.updated);
-        Some(Self { namespace, scope, owner, updated, content })
+        let owner = principals(&scope).next().or_else(|| document.owner.clone());
+        Some(Self { namespace, scope, owner, updated: document.updated, content })
     }
 
     /// The name of the memory's document, which is unique within the tenant.
     pub fn name(&self) -> String {
         memory_key(None, &self.namespace, &self.scope).name
     }
+}
+
+/// The ids of the callers that `scope` names.
+fn principals(scope: &[String]) -> impl Iterator<Item = String> {
+    scope.iter().filter_map(|part| MemoryScope::principal_in(part))
 }
 
 /// How a document relates to a caller who is being erased.
@@ -61,13 +66,11 @@ pub(super) fn ownership(
         let is_own = document.owner.as_deref() == Some(caller);
         return if is_own { MemoryOwnership::Own } else { MemoryOwnership::Unrelated };
     };
-    let principals: Vec<_> =
-        scope.iter().filter_map(|part| MemoryScope::principal_in(part)).collect();
     let writers = writers_of(document);
-    if principals.iter().any(|id| id == caller) {
+    if principals(scope).any(|id| id == caller) {
         MemoryOwnership::Own
     } else if writers.contains(&Digest::of(caller))
-        || (principals.is_empty() && writers.contains(&unknown_writers()))
+        || (principals(scope).next().is_none() && writers.contains(&unknown_writers()))
     {
         MemoryOwnership::Written
     } else {

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use eve_instr_model::{
     BoxError, Context, Digest, TenantId,
-    memory::{Document, DocumentBackend, Memory, MemoryScope},
+    memory::{Document, DocumentBackend, Memory},
 };
 use eve_instr_store::{self as store, CommitKey, DocumentKey, DocumentQuery, StoreError};
 
@@ -86,13 +86,10 @@ impl DocumentBackend for Journal {
         if !writers.contains(&digest) {
             writers.push(digest);
         }
-        // A shared memory outlasts the erasure of a writer, so it must not hold that writer's id.
-        let mut principals =
-            memory.scope.parts().iter().filter_map(|part| MemoryScope::principal_in(part));
-        let owner = writer.filter(|writer| principals.any(|id| id == **writer));
         let document = store::Document {
             version: CommitKey::random(),
-            owner: owner.cloned(),
+            // A shared memory outlasts the erasure of a writer, so it must not hold that writer's id.
+            owner: None,
             writers,
             updated: ctx.now(),
             content: content.into(),

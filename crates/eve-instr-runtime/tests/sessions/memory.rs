@@ -10,7 +10,7 @@ use eve_instr_runtime::{
     BreakCause, CompactionError, Delivery, Error, ImportError, Prune, Reply, Runtime, Session,
     TurnEvent, Warning,
 };
-use eve_instr_store::{HistoryStore, MemoryStore, SessionKey};
+use eve_instr_store::{DocumentKey, DocumentStore, HistoryStore, MemoryStore, SessionKey};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -251,7 +251,9 @@ async fn pruning_takes_a_memory_only_by_its_scope_and_names_the_others_that_the_
         });
         let slot =
             MemorySlot::new("notes", async move |_| Ok(Some(scope.into())), FileMemory::default());
-        let runtime = in_memory(Agent::builder().memory(slot)).model(model).build();
+        let (agent, store) =
+            (Agent::builder().memory(slot).build().unwrap(), Arc::new(MemoryStore::default()));
+        let runtime = Runtime::builder(agent, store.clone()).model(model).build();
         for (session, caller) in writers {
             runtime.session(session.parse().unwrap()).send(from(caller, caller)).await.unwrap();
         }
@@ -259,7 +261,9 @@ async fn pruning_takes_a_memory_only_by_its_scope_and_names_the_others_that_the_
         let pruned = runtime.no_tenant().prune(&Prune::caller("ann")).await.unwrap();
         let is_gone = runtime.no_tenant().memories().await.unwrap().is_empty();
         assert_eq!(is_gone, expected[0], "{scope:?} {writers:?}");
-        assert!(is_gone || stored.owner.as_deref() != Some("ann"), "{scope:?} keeps the erased id");
+        let kept = store.get(&DocumentKey { tenant: None, name: stored.name() }).await.unwrap();
+        assert_eq!(kept.and_then(|it| it.owner), None, "{scope:?} keeps a writer's id");
+        assert_eq!(stored.owner.as_deref() == Some("ann"), is_gone, "{scope:?}");
         let named = [pruned.memories, pruned.kept_memories].map(|named| named == [stored.clone()]);
         assert_eq!(named, expected, "{scope:?} {writers:?}");
     }
