@@ -9,6 +9,22 @@ use crate::{Digest, JsonText, Resolver, ResolverFn, Scope, Source, Tool};
 /// The tools that a resolver offers.
 pub type Tools = Vec<Arc<dyn Tool>>;
 
+/// What a diff is told about the tools of a resolver or a memory, which exist only in sessions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSet {
+    /// The version of all the code that the tools may run, including packages. A diff takes a new version
+    /// to mean that parked calls of the tools would be refused.
+    pub version: String,
+    /// Whether the tools may have approval policies of their own. The default is `true`.
+    pub may_ask: bool,
+}
+
+impl Default for ToolSet {
+    fn default() -> Self {
+        Self { version: String::new(), may_ask: true }
+    }
+}
+
 /// A named source of instructions, skills, tools or a model, with a resolver for each scope at which
 /// it runs. The text of all scopes applies. For tools and the model, the narrowest scope wins.
 ///
@@ -25,7 +41,7 @@ pub type Tools = Vec<Arc<dyn Tool>>;
 pub struct Dynamic<T> {
     source: Source,
     version: Option<Digest>,
-    tools_version: Option<Digest>,
+    tool_set: ToolSet,
     /// One optional resolver per scope, in the order of `SCOPES`.
     resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
 }
@@ -39,7 +55,7 @@ impl<T: 'static> Dynamic<T> {
         Self {
             source: name.into(),
             version: None,
-            tools_version: None,
+            tool_set: ToolSet::default(),
             resolvers: [None, None, None],
         }
     }
@@ -98,15 +114,14 @@ impl<T: 'static> Dynamic<T> {
 }
 
 impl Dynamic<Tools> {
-    /// Sets a digest of all the code that the tools may run. Unlike the resolvers' own version, it must cover
-    /// packages. A diff takes a new digest to mean that parked calls of these tools would be refused.
-    pub fn with_tools_version(self, version: Option<Digest>) -> Self {
-        Self { tools_version: version, ..self }
+    /// Describes the resolvers' tools to a diff.
+    pub fn with_tool_set(self, tool_set: ToolSet) -> Self {
+        Self { tool_set, ..self }
     }
 
-    /// The digest that was set with [`with_tools_version`](Self::with_tools_version).
-    pub fn tools_version(&self) -> Option<Digest> {
-        self.tools_version
+    /// The description that was set with [`with_tool_set`](Self::with_tool_set).
+    pub fn tool_set(&self) -> &ToolSet {
+        &self.tool_set
     }
 }
 
@@ -115,7 +130,7 @@ impl<T> Clone for Dynamic<T> {
         Self {
             source: self.source.clone(),
             version: self.version,
-            tools_version: self.tools_version,
+            tool_set: self.tool_set.clone(),
             resolvers: self.resolvers.clone(),
         }
     }

@@ -45,7 +45,7 @@ pub use call_options::{CallOptions, Headers, ToolChoice};
 pub use caller::{Caller, Channel};
 pub use context::Context;
 pub use digest::{Digest, Hasher};
-pub use dynamic::{Dynamic, ModelSelection, Tools};
+pub use dynamic::{Dynamic, ModelSelection, ToolSet, Tools};
 pub use fn_tool::FnTool;
 pub use history::History;
 pub use id::{

@@ -134,15 +134,6 @@ pub struct MemoryBody {
     pub parts: MemoryParts,
 }
 
-impl MemoryBody {
-    /// The version of the slot's tools, or `None` if it offers none. That of `fileMemory`'s tools is empty.
-    #[cfg(feature = "engine")]
-    pub(crate) fn tools_version(&self) -> Option<&str> {
-        let own = self.parts.has_tools.then_some(&*self.version);
-        own.or(self.parts.file.map(|_| "")).filter(|_| self.offers_tools)
-    }
-}
-
 /// The parts of `agent.ts` that take effect in sessions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{DocumentBackend, Memory, MemoryProvider, MemorySlot, Record};
 use crate::{
-    BoxError, Context, FnTool, ToolSpec, Tools,
+    BoxError, Context, FnTool, ToolSet, ToolSpec, Tools,
     limits::{MEMORY_DOCUMENT_BYTES, MEMORY_NOTE_BYTES},
 };
 
@@ -140,6 +140,10 @@ impl MemoryProvider for FileMemory {
 
     fn captures_turns(&self) -> bool {
         false
+    }
+
+    fn tool_set(&self) -> Option<ToolSet> {
+        Some(ToolSet { may_ask: false, ..ToolSet::default() })
     }
 
     async fn tools(&self, memory: &Memory, _: Context) -> Result<Tools, BoxError> {

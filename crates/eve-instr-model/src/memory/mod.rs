@@ -47,10 +47,6 @@ pub struct MemorySlot {
     /// Whether a changed record's earlier versions stay in history until a summary, which preserves the
     /// provider's prompt cache. By default the earlier version is removed at once.
     pub keeps_versions: bool,
-    /// The version of the slot's tools, by which a diff sees an edit to them. `None` if the slot offers none.
-    pub tools_version: Option<String>,
-    /// Whether the slot's tools may have approval policies of their own. Only a diff reads this.
-    pub tools_may_ask: bool,
 }
 
 impl MemorySlot {
@@ -68,8 +64,6 @@ impl MemorySlot {
             scope: Arc::new(scope),
             provider: Arc::new(provider),
             keeps_versions: false,
-            tools_version: Some(String::new()),
-            tools_may_ask: false,
         }
     }
 

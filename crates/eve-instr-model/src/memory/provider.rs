@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{DocumentBackend, MemoryScope, ScopeValue};
-use crate::{BoxError, Context, Hasher, TenantId, Tools};
+use crate::{BoxError, Context, Hasher, TenantId, ToolSet, Tools};
 
 /// Stores the memories of a slot. A provider must partition all reads and writes by [`Memory::key`].
 #[async_trait]
@@ -17,6 +17,11 @@ pub trait MemoryProvider: Send + Sync + 'static {
     /// Returns the tools with which the model edits the memory. Runs before each non-summary model call.
     async fn tools(&self, _memory: &Memory, _ctx: Context) -> Result<Tools, BoxError> {
         Ok(Tools::new())
+    }
+
+    /// Describes the [`tools`](Self::tools) to a diff. `None` says that the provider never offers any.
+    fn tool_set(&self) -> Option<ToolSet> {
+        Some(ToolSet::default())
     }
 
     /// Whether to call [`capture`](Self::capture) when a turn completes. Returning `false` saves a commit in

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentError, BoxError, Context, Tools, async_trait,
+    Agent, AgentError, BoxError, Context, ToolSet, Tools, async_trait,
     memory::{Capture, Memory, MemoryProvider, Record},
 };
 
@@ -43,6 +43,10 @@ impl MemoryProvider for PinnedProvider {
 
     async fn tools(&self, memory: &Memory, ctx: Context) -> Result<Tools, BoxError> {
         self.real.tools(memory, ctx).await
+    }
+
+    fn tool_set(&self) -> Option<ToolSet> {
+        self.real.tool_set()
     }
 
     fn captures_turns(&self) -> bool {

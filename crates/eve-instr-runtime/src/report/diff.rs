@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, ToolSpec,
-    memory::MemorySlot,
+    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, Source, ToolSet,
+    ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,7 +46,7 @@ impl Diff {
     ///
     /// The prefix covers tools and static system text. After a break, each session's history also misses the
     /// cache. Since no session is examined, every memo and parked call that could exist is listed. An edit to the
-    /// tools of a resolver or a memory is seen through its `tools_version`.
+    /// tools of a resolver or a memory is seen through its [`ToolSet`].
     pub fn between(old: &Agent, new: &Agent) -> Self {
         Self::of_agents(old, old.deployment(), new)
     }
@@ -110,21 +110,20 @@ impl Diff {
 
 /// A label for each resolver or memory of `old` whose tools may have parked calls, and have changed or are gone.
 fn changed_tool_sets(old: &Agent, new: &Agent) -> Vec<String> {
-    let resolvers = old.dynamic_tools().iter().filter(|code| {
-        let same = new.dynamic_tools().iter().find(|it| it.source() == code.source());
-        same.is_none_or(|it| it.tools_version() != code.tools_version())
+    let current = tool_sets(new);
+    let gated = tool_sets(old).into_iter().filter(|(.., set)| set.may_ask || old.gates_all_tools());
+    let changed = gated.filter(|it| !current.contains(it));
+    changed.map(|(source, ..)| format!("a tool from {source}")).collect()
+}
+
+/// The source and the tool set of each resolver and memory. A memory's description is part of each of its tools.
+fn tool_sets(agent: &Agent) -> Vec<(&Source, Option<&str>, ToolSet)> {
+    let resolvers =
+        agent.dynamic_tools().iter().map(|it| (it.source(), None, it.tool_set().clone()));
+    let slots = agent.memory().iter().filter_map(|slot| {
+        Some((&slot.source, slot.description.as_deref(), slot.provider.tool_set()?))
     });
-    // A slot's name and description are part of each of its tools.
-    let identity = |slot: &MemorySlot| {
-        (slot.name.clone(), slot.description.clone(), slot.tools_version.clone())
-    };
-    let may_park = |slot: &&MemorySlot| {
-        slot.tools_version.is_some() && (slot.tools_may_ask || old.gates_all_tools())
-    };
-    let slots = old.memory().iter().filter(may_park);
-    let slots = slots.filter(|slot| new.memory().iter().all(|it| identity(it) != identity(slot)));
-    let sources = resolvers.map(Dynamic::source).chain(slots.map(|slot| &slot.source));
-    sources.map(|source| format!("a tool from {source}")).collect()
+    resolvers.chain(slots).collect()
 }
 
 fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {

@@ -2,8 +2,8 @@
 
 use eve_instr_model::{
     Agent, AgentError, Approval, ApprovalPolicy, BoxError, Context, DefinitionKind, Digest,
-    Dynamic, Instruction, Scope, Settings, Skill, Source, ToolCall, ToolSpec, async_trait,
-    memory::{FileMemory, MemorySlot},
+    Dynamic, Instruction, Scope, Settings, Skill, Source, ToolCall, ToolSet, ToolSpec, async_trait,
+    memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +21,7 @@ pub struct AgentManifest {
     skills: Vec<Skill>,
     dynamic_skills: Vec<Source>,
     tools: Vec<SavedTool>,
-    /// Each resolver of tools, with the version of its tools.
-    dynamic_tools: Vec<(SavedResolver, Option<Digest>)>,
+    dynamic_tools: Vec<(SavedResolver, ToolSet)>,
     dynamic_model: Option<SavedResolver>,
     memory: Vec<SavedMemorySlot>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -69,8 +68,18 @@ struct SavedMemorySlot {
     name: String,
     source: Source,
     description: Option<String>,
-    tools_version: Option<String>,
-    tools_may_ask: bool,
+    tool_set: Option<ToolSet>,
+}
+
+#[async_trait]
+impl MemoryProvider for SavedMemorySlot {
+    async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+        Ok(Vec::new())
+    }
+
+    fn tool_set(&self) -> Option<ToolSet> {
+        self.tool_set.clone()
+    }
 }
 
 impl AgentManifest {
@@ -92,8 +101,7 @@ impl AgentManifest {
             name: slot.name.clone(),
             source: slot.source.clone(),
             description: slot.description.clone(),
-            tools_version: slot.tools_version.clone(),
-            tools_may_ask: slot.tools_may_ask,
+            tool_set: slot.provider.tool_set(),
         });
         let policies = agent.approval_policies().iter();
         Self {
@@ -106,7 +114,7 @@ impl AgentManifest {
             dynamic_tools: agent
                 .dynamic_tools()
                 .iter()
-                .map(|it| (SavedResolver::of(it), it.tools_version()))
+                .map(|it| (SavedResolver::of(it), it.tool_set().clone()))
                 .collect(),
             dynamic_model: agent.dynamic_model().map(SavedResolver::of),
             memory: memory.collect(),
@@ -132,18 +140,15 @@ impl AgentManifest {
             agent =
                 agent.tool(if has_approval { tool.approval(|_, _| Approval::Ask) } else { tool });
         }
-        for (saved, version) in self.dynamic_tools {
-            agent = agent.tools_from(saved.placeholder().with_tools_version(version));
+        for (saved, tool_set) in self.dynamic_tools {
+            agent = agent.tools_from(saved.placeholder().with_tool_set(tool_set));
         }
         if let Some(saved) = self.dynamic_model {
             agent = agent.model_from(saved.placeholder());
         }
-        for SavedMemorySlot { name, source, description, tools_version, tools_may_ask } in
-            self.memory
-        {
-            let mut slot = MemorySlot::per_caller(name, FileMemory::default());
-            (slot.source, slot.description) = (source, description);
-            (slot.tools_version, slot.tools_may_ask) = (tools_version, tools_may_ask);
+        for saved in self.memory {
+            let mut slot = MemorySlot::per_caller(&saved.name, saved.clone());
+            (slot.source, slot.description) = (saved.source, saved.description);
             agent = agent.memory(slot);
         }
         self.approval_policies.into_iter().fold(agent, |agent, it| agent.approval(it)).build()

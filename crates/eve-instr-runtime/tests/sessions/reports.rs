@@ -109,8 +109,8 @@ async fn a_preview_says_that_the_turn_would_park_on_its_usage_limit() {
 #[test]
 fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
     use eve_instr_model::{
-        Approval, ApprovalPolicy, BoxError, Context, FnTool, Instruction, Skill, ToolCall,
-        ToolSpec, async_trait, memory,
+        Approval, ApprovalPolicy, BoxError, Context, Dynamic, FnTool, Instruction, Skill, ToolCall,
+        ToolSet, ToolSpec, async_trait, memory,
     };
     use eve_instr_runtime::{AgentManifest, Diff};
 
@@ -158,10 +158,20 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
     assert_eq!(Diff::between(&agent(30), &without_resolver).refused_tools, ["a tool from more"]);
     let without_memory = agent(30).to_builder().without("notes").build().unwrap();
     assert_eq!(Diff::between(&agent(30), &without_memory).refused_tools.len(), 1);
-    let mut recall_only = memory::MemorySlot::per_caller("notes", memory::FileMemory::default());
-    recall_only.tools_version = None;
-    let recalling = agent(30).to_builder().memory(recall_only).build().unwrap();
-    assert_eq!(Diff::between(&recalling, &without_memory).refused_tools, [""; 0]);
+    // A file memory's tools never ask, so only the agent's policy can have parked their calls.
+    let notes = memory::MemorySlot::per_caller("notes", memory::FileMemory::default());
+    let never_parks = Agent::builder().memory(notes).build().unwrap();
+    assert_eq!(Diff::between(&never_parks, &without_memory).refused_tools, [""; 0]);
+    let with_tools = |version: &str, may_ask| {
+        let tools = Dynamic::new("more").on_turn_start(async |_| Ok(Vec::new()));
+        let tool_set = ToolSet { version: version.into(), may_ask };
+        Agent::builder().tools_from(tools.with_tool_set(tool_set)).build().unwrap()
+    };
+    for (version, may_ask, refused) in [("1", true, 0), ("2", true, 1), ("2", false, 0)] {
+        let released = AgentManifest::of(&with_tools("1", may_ask));
+        let diff = Diff::since(&released, &with_tools(version, may_ask)).unwrap();
+        assert_eq!(diff.refused_tools.len(), refused, "{version} {may_ask}");
+    }
 
     // A policy that the build did not see is no change, but it may have parked a call in production.
     let ungated = |version: &str| {

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    BoxError, Context, Source, Tools, async_trait,
+    BoxError, Context, Source, ToolSet, Tools, async_trait,
     memory::{
         Capture, Document, DocumentBackend, FileMemory, Memory, MemoryProvider, MemoryScope,
         MemorySlot, Record,
@@ -47,8 +47,6 @@ pub(super) fn slot(
     let mut slot = MemorySlot::new(&body.name, scope, provider);
     (slot.source, slot.description) = (source.clone(), body.parts.description.clone());
     slot.keeps_versions = body.parts.keeps_versions;
-    (slot.tools_version, slot.tools_may_ask) =
-        (body.tools_version().map(String::from), body.parts.has_tools);
     slot
 }
 
@@ -85,14 +83,21 @@ impl MemoryProvider for ScriptMemoryProvider {
     }
 
     async fn tools(&self, memory: &Memory, context: Context) -> Result<Tools, BoxError> {
-        match (self.body.tools_version(), &self.file) {
-            (None, _) => Ok(Tools::new()),
-            (Some(""), Some(file)) => file.tools(memory, context).await,
-            (Some(version), _) => {
+        match &self.file {
+            _ if !self.body.offers_tools => Ok(Tools::new()),
+            _ if self.body.parts.has_tools => {
                 let request = |offer| ResolveMemoryTools { memory: memory.into(), offer };
-                resolve_tools(&self.script, version, context, request).await
+                resolve_tools(&self.script, &self.body.version, context, request).await
             }
+            Some(file) => file.tools(memory, context).await,
+            None => Ok(Tools::new()),
         }
+    }
+
+    fn tool_set(&self) -> Option<ToolSet> {
+        let own = || ToolSet { version: self.body.version.clone(), may_ask: true };
+        let set = self.body.parts.has_tools.then(own).or_else(|| self.file.as_ref()?.tool_set());
+        set.filter(|_| self.body.offers_tools)
     }
 
     fn captures_turns(&self) -> bool {

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     ApprovalPolicy, BoxError, Context, Digest, Dynamic, Hasher, Instruction, ModelSelection,
-    ResolverFn, Scope, Settings, Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
+    ResolverFn, Scope, Settings, Skill, Source, Tool, ToolSet, Tools, host::TurnGate,
+    memory::MemorySlot,
 };
 use eve_instr_node_apis::{pack_bytecode, unpack_bytecode};
 use parking_lot::Mutex;
@@ -166,7 +167,7 @@ impl Program {
         });
         tools
             .with_version(self.version_of(&module))
-            .with_tools_version(Some(Digest::of(&body.version)))
+            .with_tool_set(ToolSet { version: body.version.clone(), may_ask: true })
     }
 
     /// A memory slot.
