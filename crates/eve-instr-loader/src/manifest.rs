@@ -18,7 +18,7 @@ pub use eve_instr_script::{
     },
     module::{
         EngineKind, Import, Module, ModuleFormat, ModuleId, Target, file_of, is_installed,
-        path_in_packages,
+        own_modules, path_in_packages,
     },
 };
 use serde::{Deserialize, Serialize};

@@ -40,6 +40,34 @@ pub fn is_installed(id: &str) -> bool {
 /// Modules by id.
 pub type ModuleGraph = BTreeMap<ModuleId, Arc<Module>>;
 
+/// `entry`, and every module of the project itself that `entry` may load.
+pub fn own_modules(modules: &ModuleGraph, entry: &str) -> ModuleGraph {
+    reached(entry, |id| modules.get(id).filter(|_| !is_installed(id)).cloned(), all_imports)
+}
+
+/// `entry` and its transitive imports by `imports_of`. Skips a module for which `load` returns `None`.
+pub(crate) fn reached(
+    entry: &str,
+    mut load: impl FnMut(&str) -> Option<Arc<Module>>,
+    imports_of: fn(&Module) -> Vec<ModuleId>,
+) -> ModuleGraph {
+    let (mut found, mut waiting) = (ModuleGraph::new(), vec![entry.to_owned()]);
+    while let Some(id) = waiting.pop() {
+        if !found.contains_key(&id)
+            && let Some(module) = load(&id)
+        {
+            waiting.extend(imports_of(&module));
+            found.insert(id, module);
+        }
+    }
+    found
+}
+
+/// The modules that `module` may load, also by `import()` and `require`.
+pub(crate) fn all_imports(module: &Module) -> Vec<ModuleId> {
+    module.targets().filter_map(Target::module_id).map(Into::into).collect()
+}
+
 /// One file of code or data, ready for an engine.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -232,7 +260,6 @@ pub enum Target {
     Broken(String),
 }
 
-#[cfg(feature = "engine")]
 impl Target {
     /// The id of the file, if the specifier leads to one.
     pub(crate) fn module_id(&self) -> Option<&str> {

@@ -8,7 +8,7 @@ use std::{
 use eve_instr_model::path_in_agent;
 
 use crate::module::{
-    EngineKind, Module, ModuleGraph, ModuleId, RAW, Target, file_of, is_installed,
+    EngineKind, Module, ModuleGraph, ModuleId, RAW, Target, file_of, is_installed, reached,
 };
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
@@ -40,41 +40,9 @@ impl ModuleSource for ModuleGraph {
     }
 }
 
-/// `entry` and its transitive imports by `imports_of`. Skips a module for which `load` returns `None`.
-pub(crate) fn reached(
-    entry: &str,
-    mut load: impl FnMut(&str) -> Option<Arc<Module>>,
-    imports_of: fn(&Module) -> Vec<ModuleId>,
-) -> ModuleGraph {
-    let (mut found, mut waiting) = (ModuleGraph::new(), vec![entry.to_owned()]);
-    while let Some(id) = waiting.pop() {
-        if !found.contains_key(&id)
-            && let Some(module) = load(&id)
-        {
-            waiting.extend(imports_of(&module));
-            found.insert(id, module);
-        }
-    }
-    found
-}
-
-/// The modules that `module` may load, also by `import()` and `require`.
-pub(crate) fn all_imports(module: &Module) -> Vec<ModuleId> {
-    module.targets().filter_map(Target::module_id).map(Into::into).collect()
-}
-
 /// The modules that are evaluated before `module`.
 pub(crate) fn static_imports(module: &Module) -> Vec<ModuleId> {
     module.static_imports().cloned().collect()
-}
-
-/// Like [`reached`], among the project's own modules.
-pub(crate) fn own_modules(
-    modules: &dyn ModuleSource,
-    entry: &str,
-    imports_of: fn(&Module) -> Vec<ModuleId>,
-) -> ModuleGraph {
-    reached(entry, |id| modules.compiled(id).filter(|_| !is_installed(id)), imports_of)
 }
 
 /// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve, only the
@@ -89,7 +57,8 @@ pub(crate) fn imported_channels(
         let name = file.rsplit_once('.')?.0.to_owned();
         is_channel.then_some((name, id))
     };
-    own_modules(modules, entry, static_imports).into_keys().filter_map(channel).collect()
+    let own = |id: &str| modules.compiled(id).filter(|_| !is_installed(id));
+    reached(entry, own, static_imports).into_keys().filter_map(channel).collect()
 }
 
 /// How a module is loaded. A package may resolve `import` and `require` to different files.

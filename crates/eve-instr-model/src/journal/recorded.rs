@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Message};
+use crate::{Digest, Message, Source};
+
+/// Separates a source's name from its number, when the source repeats in one prompt.
+const REPEAT: &str = " #";
 
 /// A fact about a session that was imported from a recording.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,8 +35,19 @@ impl RecordedFact {
     pub const HEADING_OF: &str = "eve's heading of ";
     /// The source of the paragraph in which eve lists the static skills.
     pub const SKILL_LIST: &str = "eve's list of skills";
-    /// Separates a source's name from its occurrence number, when the source repeats in one prompt.
-    pub const REPEAT: &str = " #";
+
+    /// The name of the `count`th part that `source` gives to one prompt, counted from 1.
+    pub fn numbered(source: Source, count: u32) -> Source {
+        if count == 1 { source } else { format!("{source}{REPEAT}{count}").into() }
+    }
+
+    /// The name of `source` without the number that [`numbered`](Self::numbered) gave it.
+    pub fn unnumbered(source: &Source) -> &str {
+        match source.as_str().rsplit_once(REPEAT) {
+            Some((name, count)) if count.parse::<u32>().is_ok() => name,
+            _ => source.as_str(),
+        }
+    }
 }
 
 /// The agent that a recorded session ran on.

@@ -10,7 +10,7 @@ use std::{
 
 use eve_instr_loader::{
     Build,
-    manifest::{InstructionBody, Manifest, SkillBody, is_installed},
+    manifest::{InstructionBody, Manifest, SkillBody, own_modules},
 };
 use eve_instr_model::{
     Digest, Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
@@ -54,10 +54,8 @@ impl AgentSources {
     fn new(manifest: Manifest) -> Self {
         let resolvers = manifest.instructions.iter().filter_map(|entry| {
             let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };
-            let own = manifest.modules.get(module)?;
-            let imported = own.static_imports().filter(|id| !is_installed(id));
-            let modules = imported.filter_map(|id| manifest.modules.get(id)).chain([own]);
-            let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
+            let modules = own_modules(&manifest.modules, module);
+            let strings = modules.values().flat_map(|module| strings_in(&module.code)).collect();
             Some(ResolverStrings { source: entry.source.clone(), scope: *scopes.last()?, strings })
         });
         Self { resolvers: resolvers.collect(), resolver_versions: None, manifest, is_known: true }
@@ -167,8 +165,7 @@ impl AgentSources {
     /// The estimated tokens of the system text that is eve's, less the skills that it lists.
     pub(super) fn added_tokens(&self, system: &SystemText) -> u64 {
         let is_eves = |part: &&SystemPart| {
-            let source = part.source.as_str();
-            let name = source.split(RecordedFact::REPEAT).next().unwrap_or(source);
+            let name = RecordedFact::unnumbered(&part.source);
             [RecordedFact::EVE, RecordedFact::SKILL_LIST].contains(&name)
                 || name.starts_with(RecordedFact::HEADING_OF)
         };
@@ -279,11 +276,7 @@ fn into_parts(text: &str, spans: Vec<SourceSpan>) -> Vec<SystemPart> {
     let mut counts = HashMap::<Source, u32>::new();
     let part = |(range, source, scope): SourceSpan| {
         let count = counts.entry(source.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let source = if *count == 1 {
-            source
-        } else {
-            format!("{source}{}{count}", RecordedFact::REPEAT).into()
-        };
+        let source = RecordedFact::numbered(source, *count);
         let (is_last, text) = (range.end == text.len(), &text[range]);
         // Joining puts the blank line back, unless a part ends in a line break.
         let trimmed = text.strip_suffix("\n\n").filter(|it| !is_last && !it.ends_with('\n'));

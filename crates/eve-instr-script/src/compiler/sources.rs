@@ -15,9 +15,9 @@ use crate::{
     diagnostic::Diagnostic,
     module::{
         EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleGraph, ModuleId, RAW,
-        Target, is_installed, path_in_packages,
+        Target, all_imports, is_installed, path_in_packages, reached,
     },
-    modules::{ImportKind, ModuleSource, all_imports, path_of, reached, static_imports},
+    modules::{ImportKind, ModuleSource, path_of, static_imports},
     paths::relative_path,
     project::ProjectFiles,
 };

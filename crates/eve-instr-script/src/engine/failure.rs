@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::limits::Limits;
 use crate::{
     diagnostic::Diagnostic,
-    module::{Import, Target},
-    modules::{ModuleSource, all_imports, reached},
+    module::{Import, Target, all_imports, reached},
+    modules::ModuleSource,
 };
 
 // The first two are QuickJS's words. js/driver.js and node/js/watchdog.mjs have them as literals,

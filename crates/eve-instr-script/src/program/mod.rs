@@ -31,8 +31,7 @@ use crate::{
     },
     engines::{EngineOptions, find_engine},
     in_process::InMemoryBackend,
-    module::{EngineKind, ModuleGraph, Target},
-    modules::{all_imports, own_modules},
+    module::{EngineKind, ModuleGraph, Target, own_modules},
     project::ProjectFiles,
     quickjs::WorkerHandle,
 };
@@ -137,7 +136,7 @@ impl Program {
     pub fn version_of(&self, module: &str) -> Digest {
         // Packages are excluded: how a package is pruned depends on all of the agent's modules.
         let mut version = Hasher::default();
-        for module in own_modules(&*self.modules, module, all_imports).values() {
+        for module in own_modules(&self.modules, module).values() {
             version.field(&module.code);
         }
         version.finish()

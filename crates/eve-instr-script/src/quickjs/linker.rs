@@ -16,8 +16,8 @@ use crate::{
     engine::InstanceConfig,
     js,
     linking::{self, ENTRY, FACADE, ModuleLinks, OWN},
-    module::{self, EngineKind, Import, ModuleFormat, ModuleId, Target},
-    modules::{reached, static_imports},
+    module::{self, EngineKind, Import, ModuleFormat, ModuleId, Target, reached},
+    modules::static_imports,
 };
 
 #[derive(Clone)]

@@ -61,6 +61,20 @@ fn each_part_has_its_source() {
 }
 
 #[test]
+fn text_that_a_resolver_imports_through_another_file_is_the_resolvers() {
+    let project = project();
+    let resolver = crate::support::dynamic("system", "today(ctx.session.id)");
+    project.write(
+        "agent/instructions/clock.ts",
+        format!("import {{ today }} from '../lib/index';\n{resolver}"),
+    );
+    project.write("agent/lib/index.ts", "export * from './days';");
+    project.write("agent/lib/days.ts", "export const today = (day) => `Today is ${day}`;");
+    import(&project, conversation().text()).ok();
+    assert_eq!(parts(&project, "a", "3")[4], "instructions/clock.ts: Today is Tuesday");
+}
+
+#[test]
 fn calls_keep_their_model_usage_time_and_cache_breaks() {
     let project = imported(conversation().text());
     let calls = calls(&project, "a");

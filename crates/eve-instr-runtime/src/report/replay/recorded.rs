@@ -109,8 +109,8 @@ impl<'a> RecordedEdits<'a> {
             !name.contains("__")
                 && present.iter().all(|it| it.name != *name && !it.description.contains(&item))
         };
-        let lists =
-            system.parts().iter().filter(|part| part.source.as_str() == RecordedFact::SKILL_LIST);
+        let lists = (system.parts().iter())
+            .filter(|part| RecordedFact::unnumbered(&part.source) == RecordedFact::SKILL_LIST);
         let names = (lists.flat_map(|list| list.text.lines()))
             .filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0));
         let unlisted = present.iter().filter(|skill| !is_listed(skill)).map(|skill| &*skill.name);
@@ -184,10 +184,9 @@ impl<'a> RecordedEdits<'a> {
 
     /// The current text to use in place of `source`'s `recorded` text. `None` if the text has been removed.
     fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
-        let heading_of = source.as_str().strip_prefix(RecordedFact::HEADING_OF);
-        let file = heading_of.unwrap_or(source.as_str());
-        let repeat = file.rsplit_once(RecordedFact::REPEAT);
-        let file = repeat.filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(file, |it| it.0);
+        let name = RecordedFact::unnumbered(source);
+        let heading_of = name.strip_prefix(RecordedFact::HEADING_OF);
+        let file = heading_of.unwrap_or(name);
         if [RecordedFact::EVE, RecordedFact::SKILL_LIST, RecordedFact::UNKNOWN].contains(&file) {
             return Some(recorded.into());
         }
