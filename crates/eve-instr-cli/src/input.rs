@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
-use eve_instr_model::limits::INPUT_BYTES;
+use eve_instr_model::{is_blank, limits::INPUT_BYTES};
 use tokio::sync::mpsc;
 
 /// A failure to read text from standard input. Except after `Unreadable`, the next line can still be read.
@@ -34,8 +34,8 @@ pub(crate) fn lines() -> mpsc::Receiver<InputLine> {
     thread::spawn(move || {
         let mut input = DecodingReader::new(io::stdin().lock());
         for (number, text) in (1..).zip(std::iter::from_fn(|| input.next_line().transpose())) {
-            let is_blank = text.as_ref().is_ok_and(|text| text.trim().is_empty());
-            if !is_blank && sender.blocking_send(InputLine { number, text }).is_err() {
+            let is_skipped = text.as_deref().is_ok_and(is_blank);
+            if !is_skipped && sender.blocking_send(InputLine { number, text }).is_err() {
                 break;
             }
         }

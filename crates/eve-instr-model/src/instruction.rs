@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Source;
+use crate::{Source, blank::trim};
 
 /// Where an instruction goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,9 +53,7 @@ pub struct Instruction {
 impl Instruction {
     /// An instruction with the given role.
     pub fn new(role: Role, content: impl AsRef<str>) -> Self {
-        // JavaScript's `trim` counts a byte order mark as space, and Rust's does not.
-        let content = content.as_ref().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        Self { role, content: content.into() }
+        Self { role, content: trim(content.as_ref()).into() }
     }
 
     /// An instruction with the system role.

@@ -3,6 +3,7 @@
 mod agent;
 mod agent_builder;
 mod attachment;
+mod blank;
 mod call;
 mod call_options;
 mod caller;
@@ -40,6 +41,7 @@ pub use agent::{Agent, AgentTool, Definition, DefinitionKind, ParkedAgent, Setti
 pub use agent_builder::{AgentBuilder, AgentError};
 pub use async_trait::async_trait;
 pub use attachment::{Attachment, AttachmentError};
+pub use blank::is_blank;
 pub use call::{ModelProfile, Timestamp, Usage};
 pub use call_options::{CallOptions, Headers, ToolChoice};
 pub use caller::{Caller, Channel};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MessageRole, SessionId};
+use crate::{MessageRole, SessionId, is_blank};
 
 /// A public event of a session. Instructions, tool calls, tool results and memos are not public.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,9 +35,7 @@ pub struct Utterance {
 pub fn transcript_of(events: &[SessionEvent], max_messages: usize) -> Vec<Utterance> {
     let since_clear = events.iter().rev().take_while(|event| **event != SessionEvent::Cleared);
     let said = since_clear.filter_map(|event| match event {
-        SessionEvent::Said(utterance) if !utterance.text.trim().is_empty() => {
-            Some(utterance.clone())
-        }
+        SessionEvent::Said(utterance) if !is_blank(&utterance.text) => Some(utterance.clone()),
         _ => None,
     });
     let mut transcript: Vec<_> = said.take(max_messages).collect();

@@ -6,6 +6,7 @@ use eve_instr_model::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Headers, Message, MessageRole, Origin,
     SessionId, Utterance,
     host::Secrets,
+    is_blank,
     journal::TurnStart,
     limits::{ATTACHMENTS, IMPORT_BYTES, INPUT_BYTES},
 };
@@ -122,9 +123,7 @@ impl Delivery {
             serde_json::to_vec(&(&self.caller, &self.channel)).map_or(0, |json| json.len());
         match self.text.len() + envelope {
             bytes if bytes > INPUT_BYTES => Err(Error::InputTooLarge(bytes)),
-            _ if self.text.trim().is_empty() && self.attachments.is_empty() => {
-                Err(Error::BlankInput)
-            }
+            _ if is_blank(&self.text) && self.attachments.is_empty() => Err(Error::BlankInput),
             _ => Ok(()),
         }
     }

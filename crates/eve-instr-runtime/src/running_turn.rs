@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use eve_instr_model::{CancellationToken, Usage};
+use eve_instr_model::{CancellationToken, Usage, is_blank};
 use futures_util::{Stream, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::JoinHandle};
@@ -67,7 +67,7 @@ impl RunningTurn {
                         };
                         let mut has_streamed = false;
                         let on_text = |text: &str| {
-                            has_streamed |= !text.trim().is_empty();
+                            has_streamed |= !is_blank(text);
                             observer.tell(|| TurnEvent::Text(text.into()));
                         };
                         let (prompt, cancellation) = (call.prompt(), &observer.cancellation);

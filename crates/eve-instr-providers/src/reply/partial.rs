@@ -2,7 +2,9 @@
 
 use std::{mem, ops::ControlFlow};
 
-use eve_instr_model::{Chunk, Digest, JsonText, OnChunk, Part, Reply, Usage, limits::REPLY_BYTES};
+use eve_instr_model::{
+    Chunk, Digest, JsonText, OnChunk, Part, Reply, Usage, is_blank, limits::REPLY_BYTES,
+};
 use serde::Serialize;
 use serde_json::value::to_raw_value;
 
@@ -111,7 +113,7 @@ impl<'a> PartialReply<'a> {
     ) -> Result<(), AttemptError> {
         self.append(text, more)?;
         if !more.is_empty() {
-            self.has_streamed_text |= !more.trim().is_empty();
+            self.has_streamed_text |= !is_blank(more);
             (self.on_chunk)(Chunk::Text(more));
         }
         Ok(())

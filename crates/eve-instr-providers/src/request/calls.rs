@@ -6,13 +6,11 @@ use std::{
     collections::{HashSet, VecDeque},
 };
 
-use eve_instr_model::ToolCall;
+use eve_instr_model::{ToolCall, is_blank};
 use serde_json::{
     Value, json,
     value::{RawValue, to_raw_value},
 };
-
-use super::text::is_blank;
 
 const OPENAI_ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;

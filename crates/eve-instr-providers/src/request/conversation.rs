@@ -5,14 +5,14 @@
 
 use std::{borrow::Cow, mem};
 
-use eve_instr_model::{Attachment, Message, MessageRole, Part, Prompt};
+use eve_instr_model::{Attachment, Message, MessageRole, Part, Prompt, is_blank};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
     calls::{CallIdAllocator, CallIdRule, RequestToolCall},
     files::FileSelection,
-    text::{add_paragraph, is_blank},
+    text::add_paragraph,
 };
 use crate::dialect::{Dialect, ReasoningSlot, StoredReasoning};
 

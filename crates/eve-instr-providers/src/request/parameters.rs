@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use eve_instr_model::{JsonText, Prompt, ToolChoice};
+use eve_instr_model::{JsonText, Prompt, ToolChoice, is_blank};
 use serde::Serialize;
 
 use super::{
     json::Json,
     schemas::{self, claude},
-    text::{add_paragraph, is_blank},
+    text::add_paragraph,
 };
 use crate::dialect::{Dialect, Effort, Quirk};
 

@@ -1,10 +1,8 @@
-//! Text helpers: detecting blank text (which providers refuse), joining paragraphs, and word lists.
+//! Text helpers: joining paragraphs, and word lists.
 
 use std::borrow::Cow;
 
-pub(crate) fn is_blank(text: &str) -> bool {
-    text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{1c}'..='\u{1f}' | '\u{feff}'))
-}
+use eve_instr_model::is_blank;
 
 pub(crate) fn add_paragraph(text: &mut Cow<'_, str>, more: &str) {
     if is_blank(text) {

@@ -13,6 +13,7 @@ use super::change::SourceTexts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
     rules::{Deployment, folds, statics},
+    turn::{PARKED_AGENTS, USAGE_LIMIT},
 };
 
 /// How a new deployment affects prompts, the provider's cache and work in progress.
@@ -77,10 +78,9 @@ impl Diff {
         let gated = old.tools().iter().filter(|tool| may_park(old, tool));
         let refused = gated.map(AgentTool::spec).filter(|it| !deployed.static_tools.still_has(it));
         let changes_deployment = old_deployment != new.deployment();
-        let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
             changes,
-            dropped_memos: with_memos.into_iter().map(|(source, _)| source).collect(),
+            dropped_memos: if changes_deployment { memo_sources(old) } else { Vec::new() },
             refused_tools: refused
                 .map(|spec| spec.name.clone())
                 .chain(changed_tool_sets(old, new))
@@ -106,6 +106,19 @@ impl Diff {
     pub fn broken_prefix(&self) -> Option<&Prefix> {
         self.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty())
     }
+}
+
+/// The sources of the resolvers whose memos are saved. A memory's code saves none.
+fn memo_sources(agent: &Agent) -> Vec<String> {
+    let defined = (agent.dynamic_instructions().map(Dynamic::source))
+        .chain(agent.dynamic_skills().iter().map(Dynamic::source))
+        .chain(agent.dynamic_tools().iter().map(Dynamic::source))
+        .chain(agent.dynamic_model().map(Dynamic::source));
+    let others = [
+        agent.parked_agents().and(Some(PARKED_AGENTS)),
+        agent.usage_limit().and(Some(USAGE_LIMIT)),
+    ];
+    defined.map(Source::as_str).chain(others.into_iter().flatten()).map(String::from).collect()
 }
 
 /// A label for each resolver or memory of `old` whose tools may have parked calls, and have changed or are gone.

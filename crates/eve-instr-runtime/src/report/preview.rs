@@ -5,12 +5,16 @@ use std::sync::Arc;
 use eve_instr_model::{ModelProfile, Origin, SystemPart};
 use serde::{Deserialize, Serialize};
 
-use super::message_changes::MessageChanges;
+use super::{message_changes::MessageChanges, walk::JournalWalk};
 use crate::{
-    BreakCause, Change, ChangeKind, Delivery, Error, Prefix, Prompt, PromptPart, PromptTooLarge,
-    Session, WaitingCall,
+    Change, ChangeKind, Delivery, Error, Prefix, Prompt, PromptPart, PromptTooLarge, Session,
+    WaitingCall,
     journal::SessionLog,
-    rules::{Action, State, Toolbox, folds, window},
+    rules::{
+        Action, State, Toolbox,
+        folds::{self, PreviousCall},
+        window,
+    },
     turn,
 };
 
@@ -54,19 +58,20 @@ impl Preview {
         self.prefix.is_none() || self.changes.iter().any(is_of_part)
     }
 
-    /// Builds the preview, and also returns the state and the tools that the turn would have before its call.
+    /// Builds the preview, with its changes since `previous`. Also returns the state and the tools that the turn
+    /// would have before its call.
     pub(super) async fn of(
         log: SessionLog,
         delivery: Delivery,
+        previous: Option<PreviousCall>,
     ) -> Result<(Self, State, Toolbox), Error> {
         let earlier = log.state().history().clone();
-        let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
         let (turn, action) = turn::preview(log, delivery).await?;
         let (mut reply_limit, mut would_compact, mut too_large) = (None, None, None);
         let mut would_park = Vec::new();
         match action {
             Action::Call { reply_limit: limit } => reply_limit = limit,
-            Action::Summarize(cut) => would_compact = Some(cut.replaced),
+            Action::Summarize(cut) => would_compact = Some(cut.summarized()),
             Action::Park(calls) => would_park = calls,
             Action::Fail(Error::DoesNotFit(why)) => too_large = Some(why),
             Action::Fail(error) => return Err(error),
@@ -79,12 +84,12 @@ impl Preview {
         let added = MessageChanges::matching(&earlier, later, shared, |_| Some(first_new)).added;
         let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
-        if let Some(latest) = latest {
-            let next = folds::ordinary_call(state, next_model(&latest.model, &model).clone());
-            let change = turn.log.draft.staged().iter().fold(None, folds::history_change);
-            let cause = change.unwrap_or(BreakCause::Withdrawal);
-            changes = Change::between(&latest.prompt, &next.prompt);
-            prefix = Some(folds::compare(&latest, &next, cause));
+        if let Some(mut previous) = previous {
+            let next_model = next_model(&previous.given.model, &model).clone();
+            let next = folds::ordinary_call(state, next_model);
+            turn.log.draft.staged().iter().for_each(|entry| previous.apply(entry));
+            changes = Change::between(&previous.given.prompt, &next.prompt);
+            prefix = Some(previous.prefix_of(&next));
         }
         let preview = Self {
             prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
@@ -111,7 +116,13 @@ impl Session {
     pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
         let delivery = delivery.into();
         delivery.validate()?;
-        Ok(Preview::of(SessionLog::open(self).await?, delivery).await?.0)
+        let log = SessionLog::open(self).await?;
+        let mut previous = PreviousCall::still_in(log.state());
+        if previous.is_none() && log.state().model.is_some() {
+            // History was cleared, summarised or withdrawn after the call, so only the journal has its prompt.
+            previous = JournalWalk::of(self).await?.previous_call().await?;
+        }
+        Ok(Preview::of(log, delivery, previous).await?.0)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec,
+    Agent, AgentTool, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec, is_blank,
     journal::{Ending, Entry, TurnStart},
 };
 
@@ -16,7 +16,11 @@ use super::{
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
     journal::SessionLog,
-    rules::{Deployment, Draft, State, Toolbox, is_seed},
+    rules::{
+        Deployment, Draft, State, Toolbox,
+        folds::{PreviousCall, ordinary_call},
+        is_seed,
+    },
 };
 
 impl Session {
@@ -30,7 +34,9 @@ impl Session {
         log.draft.end_turn(Ending::Closed);
         let mut delivery = repeated(state.turn.as_ref().map(|turn| &*turn.start));
         delivery.caller = state.caller.clone();
-        let (preview, next, tools) = Preview::of(log, delivery).await?;
+        // Start from the prompt as it stands, since the deployment did not cause a clear or a summary.
+        let current = state.model.clone().map(|it| PreviousCall::new(ordinary_call(&state, it)));
+        let (preview, next, tools) = Preview::of(log, delivery, current).await?;
 
         let mut diff = Diff { refused_tools: refused_tools(&state, &tools), ..Diff::default() };
         diff.changes_deployment = state.deployment != Some(agent.deployment());
@@ -101,7 +107,7 @@ impl Session {
             delivery.predecessor = start.predecessor.as_ref().map(|it| it.id.clone());
             let mut log = SessionLog::open_existing(self).await?;
             log.draft = Draft::new(fresh);
-            fresh = Preview::of(log, delivery).await?.1;
+            fresh = Preview::of(log, delivery, None).await?.1;
         }
         let mut edits =
             Change::among(ChangeKind::Seed, given_at_start(state), given_at_start(&fresh));
@@ -127,7 +133,7 @@ impl Session {
 
 /// The input and the channel of an earlier turn, as a new delivery.
 fn repeated(start: Option<&TurnStart>) -> Delivery {
-    let input = start.map(|start| &*start.input).filter(|input| !input.trim().is_empty());
+    let input = start.map(|start| &*start.input).filter(|input| !is_blank(input));
     Delivery::new(input.unwrap_or("Hello"))
         .channel(start.map(|start| start.channel.clone()).unwrap_or_default())
 }

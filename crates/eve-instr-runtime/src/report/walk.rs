@@ -9,7 +9,7 @@ use crate::{
     journal::{CommitReader, StoredCommit},
     rules::{
         State,
-        folds::{CallRebuilder, RebuiltCall},
+        folds::{CallRebuilder, PreviousCall, RebuiltCall},
     },
 };
 
@@ -52,6 +52,12 @@ impl<'a> JournalWalk<'a> {
     /// Returns the last call, if `next` has not returned it yet.
     pub(super) fn finish(mut self) -> Option<RebuiltCall> {
         self.calls.settle()
+    }
+
+    /// Reads to the journal's end, and returns the latest ordinary call.
+    pub(super) async fn previous_call(mut self) -> Result<Option<PreviousCall>, Error> {
+        while self.next().await?.is_some() {}
+        Ok(self.calls.into_previous())
     }
 }
 

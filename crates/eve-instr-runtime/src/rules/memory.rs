@@ -6,7 +6,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Message, Origin,
+    Message, Origin, is_blank,
     journal::Entry,
     memory::{MemoryScope, MemorySlot, Record},
 };
@@ -38,7 +38,7 @@ pub(crate) fn recall(draft: &mut Draft, slot: &MemorySlot, records: Vec<Record>)
         .collect();
     let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
     for mut record in records {
-        if record.content.trim().is_empty() {
+        if is_blank(&record.content) {
             record.content = "".into();
         }
         match record.id.as_deref().and_then(|id| present.get(id)) {

@@ -44,6 +44,8 @@ pub(crate) struct State {
     pub(crate) model: Option<Arc<ModelProfile>>,
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
+    /// The length and the digest of the history that the latest ordinary call was given.
+    pub(super) called_with: Option<(usize, Digest)>,
     pub(crate) tracking: AppendedTextTracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
     /// The state values that tools and resolvers have saved.
@@ -323,6 +325,9 @@ impl State {
             }
             Entry::Recorded(RecordedFact::History { shared, rest }) => {
                 self.edit_history(*shared, rest)
+            }
+            Entry::Call { summary: None, .. } => {
+                self.called_with = Some((self.history().len(), self.history().digest()));
             }
             Entry::Versions(_)
             | Entry::Call { .. }

@@ -8,7 +8,8 @@ use std::{
 };
 
 use eve_instr_model::{
-    AgentTool, Digest, EveRule, EveRules, ToolCall, ToolSpec, Tools, limits::DYNAMIC_TOOLS,
+    AgentTool, Digest, EveRule, EveRules, ToolCall, ToolSpec, Tools, is_blank,
+    limits::DYNAMIC_TOOLS,
 };
 use eve_instr_schema::{Schema, SchemaError};
 use lru::LruCache;
@@ -187,7 +188,7 @@ pub(crate) fn repair_arguments<S: Borrow<Schema>>(
     deferred: &[ToolSpec],
     schema_of: impl FnOnce(&str) -> Option<S>,
 ) {
-    if call.arguments.trim().is_empty() {
+    if is_blank(&call.arguments) {
         call.arguments = "{}".into();
     }
     let inner = search::inner_call(call, deferred);

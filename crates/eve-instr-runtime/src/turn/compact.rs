@@ -77,7 +77,7 @@ impl Compactor<'_> {
         let (Some(client), profile) = (&summarizer.client, &*summarizer.profile) else {
             return Err(CompactionError::NoSummarizer.into());
         };
-        let messages = cut.replaced - cut.kept.len();
+        let messages = cut.summarized();
         let mut options = self.options(&summarizer);
         options.refuse_secrets().map_err(Error::SecretInOptions)?;
         let headers = mem::take(&mut options.headers);

@@ -26,5 +26,5 @@ pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;
 pub(crate) use observer::TurnObserver;
-pub(crate) use resolve::{ResolverEvaluator, TurnSetup};
+pub(crate) use resolve::{PARKED_AGENTS, ResolverEvaluator, TurnSetup, USAGE_LIMIT};
 pub(crate) use steps::Turn;

@@ -28,8 +28,8 @@ use crate::{
 };
 
 /// The names that errors and memos use for the two resolvers that have no definition.
-const PARKED_AGENTS: &str = "parked agents";
-const USAGE_LIMIT: &str = "usage limit";
+pub(crate) const PARKED_AGENTS: &str = "parked agents";
+pub(crate) const USAGE_LIMIT: &str = "usage limit";
 
 /// Runs an agent's resolvers for one turn, and holds the model, tools and skills that they chose.
 pub(crate) struct ResolverEvaluator {

@@ -19,6 +19,7 @@ async fn input_past_a_limit_is_refused_and_leaves_no_trace() {
     let said = Utterance { role: MessageRole::User, text: "x".repeat(IMPORT_BYTES + 1).into() };
     let cases = [
         (Delivery::new(" \n"), "the input is blank"),
+        (Delivery::new("\u{feff}"), "the input is blank"),
         (Delivery::new("x".repeat(INPUT_BYTES + 1)), "the input has"),
         (Delivery::new("hello").imported([said]), "the imported history has"),
         (from_caller_with_depth(ATTRIBUTE_DEPTH + 1), "attribute `nested` cannot be stored"),

@@ -1,7 +1,10 @@
 //! Past calls with their replies and totals, and what a preview says of the cache.
 
-use eve_instr_model::{Agent, Instruction, Usage};
-use eve_instr_runtime::{BreakCause, CallReport, Reply, SourceSize, Totals};
+use eve_instr_model::{
+    Agent, FailureKind, Instruction, ModelError, Usage,
+    memory::{FileMemory, MemorySlot},
+};
+use eve_instr_runtime::{BreakCause, CallReport, Diff, Reply, SourceSize, Totals};
 
 use crate::support::{Model, in_memory, session, summarized, tool, words};
 
@@ -96,6 +99,44 @@ async fn a_preview_names_what_is_removed_and_where_the_prefix_breaks() {
 }
 
 #[tokio::test]
+async fn a_preview_predicts_the_breaks_that_explain_reports_and_a_diff_blames_none_on_the_agent() {
+    for step in ["nothing", "clear", "compact", "fail"] {
+        let model = Model::new(|prompt| match &*prompt.messages.last().unwrap().text() {
+            "fail" => Err(ModelError::new(FailureKind::Rejected, "refused")),
+            _ => Ok(Reply::text("ok")),
+        });
+        let session = session(in_memory(Agent::builder()).model(model));
+        session.send(words(50)).await.unwrap();
+        match step {
+            "clear" => session.clear().await.unwrap(),
+            "compact" => drop(session.compact().await.unwrap()),
+            "fail" => drop(session.send("fail").await.unwrap_err()),
+            _ => {}
+        }
+        assert!(session.diff().await.unwrap().is_empty(), "{step}");
+        let predicted = session.preview("two").await.unwrap().prefix.unwrap();
+        session.send("two").await.unwrap();
+        let call = session.explain().await.unwrap().pop().unwrap();
+        assert_eq!(call.breaks.is_empty(), step == "nothing");
+        assert_eq!(
+            (predicted.breaks, predicted.shared_messages),
+            (call.breaks, call.shared_messages)
+        );
+    }
+}
+
+#[test]
+fn a_diff_lists_the_memos_of_every_resolver_and_of_no_memory() {
+    let agent = Agent::builder()
+        .memory(MemorySlot::per_caller("notes", FileMemory::default()))
+        .usage_limit(async |_| Ok(false))
+        .parked_agents(async |_| Ok(Vec::new()));
+    let edited = agent.clone().instruction("policy", Instruction::system("Be brief."));
+    let diff = Diff::between(&agent.build().unwrap(), &edited.build().unwrap());
+    assert_eq!(diff.dropped_memos, ["parked agents", "usage limit"]);
+}
+
+#[tokio::test]
 async fn a_preview_says_that_the_turn_would_park_on_its_usage_limit() {
     let usage = Some(eve_instr_model::Usage { output: 9, ..Default::default() });
     let model = Model::new(move |_| Ok(Reply { usage, ..Reply::text("ok") }));
@@ -112,7 +153,7 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
         Approval, ApprovalPolicy, BoxError, Context, Dynamic, FnTool, Instruction, Skill, ToolCall,
         ToolSet, ToolSpec, async_trait, memory,
     };
-    use eve_instr_runtime::{AgentManifest, Diff};
+    use eve_instr_runtime::AgentManifest;
 
     struct Unset;
     #[async_trait]

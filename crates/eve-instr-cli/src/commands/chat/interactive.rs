@@ -1,7 +1,7 @@
 //! `chat` at a terminal: line editing, slash commands and questions about approvals.
 
 use anyhow::{Context, Result, bail};
-use eve_instr_model::{Message, Origin};
+use eve_instr_model::{Message, Origin, is_blank};
 use eve_instr_runtime::Error;
 
 use super::{
@@ -38,7 +38,7 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
             exit::show(&error);
         }
         let line = match terminal.read_message().await? {
-            TerminalInput::Line(line) if line.trim().is_empty() => continue,
+            TerminalInput::Line(line) if is_blank(&line) => continue,
             TerminalInput::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
                 return leave(&chat).await;
             }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use eve_instr_model::{
-    Origin, Subject,
+    Message, Origin, Subject,
     journal::{Entry, HistoryEdit, RecordedFact, SystemEdit, ToolProgress},
 };
 use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
@@ -50,20 +50,20 @@ pub(super) async fn was_told(
     text: &str,
 ) -> Result<bool, StoreError> {
     let has_text = |told: &str| told.to_lowercase().contains(text);
+    let tells = |message: &Message| {
+        message.is_context()
+            && message.origin != Origin::Announcement(Subject::ParkedAgents)
+            && has_text(&message.text())
+    };
     let mut skill_calls = Vec::new();
     let found = journal.scan(listed, |entry| match entry {
         Entry::System(edits) => {
             edits.iter().any(|edit| matches!(edit, SystemEdit::Add(part) if has_text(&part.text)))
         }
-        Entry::Context(message) => {
-            message.origin != Origin::Announcement(Subject::ParkedAgents)
-                && has_text(&message.text())
+        Entry::Context(message) => tells(message),
+        Entry::Recorded(RecordedFact::History { rest, .. }) => {
+            rest.iter().any(|edit| matches!(edit, HistoryEdit::Add(message) if tells(message)))
         }
-        Entry::Recorded(RecordedFact::History { rest, .. }) => rest.iter().any(|edit| {
-            matches!(edit, HistoryEdit::Add(message)
-                    if matches!(message.origin, Origin::Instruction { .. } | Origin::Memory { .. })
-                        && has_text(&message.text()))
-        }),
         Entry::Recalled { changed, .. } => changed.iter().any(|record| has_text(&record.content)),
         Entry::Replied { message, .. } => {
             let loads = message.tool_calls().filter(|call| call.name == SKILL_TOOL);

@@ -8,7 +8,10 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{folds::bookkeeping, window::summary_as_written};
+use crate::{
+    rules::window::HistoryCut,
+    rules::{folds::bookkeeping, window::summary_as_written},
+};
 
 /// One thing that happened in a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -140,7 +143,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         Entry::LimitReached => Event::LimitReached,
         Entry::LimitLifted(by) => Event::LimitLifted(by.clone()),
         Entry::Compacted { replaced, summary, kept, .. } => Event::Compacted {
-            messages: replaced.saturating_sub(kept.len()),
+            messages: HistoryCut { replaced: *replaced, kept: kept.clone() }.summarized(),
             summary: summary_as_written(&summary.text()).into(),
         },
         Entry::Cleared { .. } => Event::Cleared,

@@ -9,7 +9,7 @@ use eve_instr_model::{
 
 use super::{CallTracker, ImpliedFact, bookkeeping, cache_break, usage_in};
 use crate::{
-    BreakCause, CallReport, PastCall,
+    BreakCause, CallReport, PastCall, Prefix,
     rules::{
         State,
         window::{summary_prompt, with_reply_limit},
@@ -24,16 +24,54 @@ pub(crate) struct RebuiltCall {
     pub(crate) digest: Digest,
 }
 
+/// The latest ordinary call, whose prompt a provider may have cached.
+pub(crate) struct PreviousCall {
+    pub(crate) given: PastCall,
+    /// How history has changed since the call.
+    change: Option<BreakCause>,
+}
+
+impl PreviousCall {
+    pub(crate) fn new(given: PastCall) -> Self {
+        Self { given, change: None }
+    }
+
+    /// The latest call of `state`, unless history no longer begins with that call's messages.
+    pub(crate) fn still_in(state: &State) -> Option<Self> {
+        let (length, digest) = state.called_with?;
+        let mut given = ordinary_call(state, state.latest_model());
+        given.prompt.messages.split_off(length);
+        (given.prompt.messages.digest() == digest).then(|| Self::new(given))
+    }
+
+    /// Notes how `entry` changes history. A clear or a compaction overrides any earlier change. Otherwise the
+    /// first change wins.
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        let so_far = self.change.take();
+        self.change = match entry {
+            Entry::Compacted { .. } => Some(BreakCause::Compaction),
+            Entry::Cleared { .. } => Some(BreakCause::Clear),
+            Entry::Shortened(_) => so_far.or(Some(BreakCause::Shortening)),
+            Entry::Restored => so_far.or(Some(BreakCause::Restoration)),
+            Entry::Recorded(RecordedFact::History { .. }) => so_far.or(Some(BreakCause::Rewrite)),
+            _ => so_far,
+        };
+    }
+
+    /// The prefix that `next` shares with this call.
+    pub(crate) fn prefix_of(&self, next: &PastCall) -> Prefix {
+        let cause = self.change.clone().unwrap_or(BreakCause::Withdrawal);
+        cache_break::compare(&self.given, next, cause)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct CallRebuilder {
     count: u64,
     tracker: CallTracker,
     /// The latest call, while later entries may still add its reply or usage.
     unsettled: Option<RebuiltCall>,
-    /// The latest ordinary call.
-    previous: Option<PastCall>,
-    /// How history has changed since `previous`.
-    change: Option<BreakCause>,
+    previous: Option<PreviousCall>,
     /// A cache of the transcript that a compaction's slices share, keyed by the digest of its messages.
     transcript: Option<(Digest, String)>,
 }
@@ -46,7 +84,9 @@ impl CallRebuilder {
         entry: &Entry,
         implied: ImpliedFact<'_>,
     ) -> Option<RebuiltCall> {
-        self.change = history_change(self.change.take(), entry);
+        if let Some(previous) = &mut self.previous {
+            previous.apply(entry);
+        }
         self.tracker.apply(entry, implied);
         if let Some(usage) = usage_in(entry) {
             let is_retry =
@@ -122,11 +162,14 @@ impl CallRebuilder {
         self.unsettled.take()
     }
 
+    pub(crate) fn into_previous(self) -> Option<PreviousCall> {
+        self.previous
+    }
+
     fn compare_with_previous(&mut self, call: &PastCall, report: &mut CallReport) {
-        let cause = self.change.take().unwrap_or(BreakCause::Withdrawal);
-        if let Some(previous) = self.previous.replace(call.clone()) {
-            let prefix = cache_break::compare(&previous, call, cause);
-            let share = prefix.kept as f64 / previous.prompt.tokens().max(1) as f64;
+        if let Some(previous) = self.previous.replace(PreviousCall::new(call.clone())) {
+            let prefix = previous.prefix_of(call);
+            let share = prefix.kept as f64 / previous.given.prompt.tokens().max(1) as f64;
             report.prefix_kept = Some(if prefix.breaks.is_empty() { 1.0 } else { share });
             (report.breaks, report.shared_messages) = (prefix.breaks, prefix.shared_messages);
         }
@@ -158,19 +201,6 @@ impl CallRebuilder {
         if let Some(call) = &mut self.unsettled {
             change(&mut call.report);
         }
-    }
-}
-
-/// Combines the change to history `so_far` with the change that `entry` makes. A clear or a compaction
-/// overrides any earlier change. Otherwise the first change wins.
-pub(crate) fn history_change(so_far: Option<BreakCause>, entry: &Entry) -> Option<BreakCause> {
-    match entry {
-        Entry::Compacted { .. } => Some(BreakCause::Compaction),
-        Entry::Cleared { .. } => Some(BreakCause::Clear),
-        Entry::Shortened(_) => so_far.or(Some(BreakCause::Shortening)),
-        Entry::Restored => so_far.or(Some(BreakCause::Restoration)),
-        Entry::Recorded(RecordedFact::History { .. }) => so_far.or(Some(BreakCause::Rewrite)),
-        _ => so_far,
     }
 }
 

@@ -16,7 +16,7 @@ use eve_instr_model::JsonText;
 
 pub(crate) use attempt::{AttemptFinder, EarlierAttempt};
 pub(crate) use cache_break::{compare, shared_messages};
-pub(crate) use calls::{CallRebuilder, RebuiltCall, history_change, ordinary_call};
+pub(crate) use calls::{CallRebuilder, PreviousCall, RebuiltCall, ordinary_call};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;

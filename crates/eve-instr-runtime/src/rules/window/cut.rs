@@ -20,6 +20,11 @@ pub(crate) struct HistoryCut {
 }
 
 impl HistoryCut {
+    /// How many messages go into the summary.
+    pub(crate) fn summarized(&self) -> usize {
+        self.replaced.saturating_sub(self.kept.len())
+    }
+
     /// Whether the cut removes any message other than an earlier summary, records and pinned instructions.
     /// Summarising only those messages seldom saves tokens.
     pub(super) fn removes_conversation(&self, state: &State) -> bool {
