@@ -160,6 +160,21 @@ impl SessionSelection {
         Ok(())
     }
 
+    /// What `error` on one chosen session means for a command that has others to do. It is no failure if the
+    /// session was deleted after it was listed. An error of the store ends the command.
+    pub(crate) fn failure(
+        &self,
+        session: SessionRef,
+        error: anyhow::Error,
+    ) -> Result<Option<SessionFailure>> {
+        match error.downcast_ref() {
+            Some(Error::NotFound(_)) if !self.is_by_id() => Ok(None),
+            Some(Error::NotFound(_)) if self.ids.len() == 1 => Err(error),
+            Some(Error::Store(_)) => Err(error),
+            _ => Ok(Some(SessionFailure { session, error: format!("{error:#}") })),
+        }
+    }
+
     /// Whether the store has sessions of tenants that these options leave out.
     pub(crate) async fn misses_tenants(&self, sessions: &TenantSessions) -> Result<bool> {
         Ok(!self.all_tenants && sessions.has_other_tenants().await?)

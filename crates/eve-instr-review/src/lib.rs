@@ -14,7 +14,10 @@ mod replies;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
-pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens, Spending};
+pub use cost::{
+    Bill, CacheSaving, CallCost, CostBy, CostCaveats, CostRow, CostTable, Ledger, PricedTokens,
+    Spending,
+};
 pub use eve_instr_loader::Diagnostic;
 pub use eve_instr_runtime::{DiffLine, DiffMark, DiffSpan, text_diff};
 #[cfg(feature = "typescript")]

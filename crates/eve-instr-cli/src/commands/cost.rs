@@ -10,13 +10,12 @@ use clap::{
 use console::Alignment::{Left, Right};
 use eve_instr_model::Timestamp;
 use eve_instr_review::{Bill, CostBy, CostRow, CostTable, Ledger, PricedTokens, bill_page};
-use eve_instr_runtime::Error;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::{
     args::{OutputFormat, PriceArgs},
-    exit::{AlreadyReported, session_error},
+    exit::AlreadyReported,
     project::{Project, StoreOpenMode},
     selection::{self, SessionFailure, SessionSelection},
     ui::{self, progress::Progress, say, table::table, text},
@@ -71,12 +70,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
     while let Some((session, result)) = results.next().await {
         count();
-        let Err(error) = result else { continue };
-        match session_error(&error) {
-            // The session was deleted after it was listed.
-            Some(Error::NotFound(_)) if !selection.is_by_id() => {}
-            Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
-            _ => failures.push(SessionFailure { session, error: format!("{error:#}") }),
+        if let Err(error) = result {
+            failures.extend(selection.failure(session, error)?);
         }
     }
     drop(results);

@@ -11,7 +11,7 @@ use console::{
     style,
 };
 use eve_instr_model::{History, SessionId, common_start};
-use eve_instr_review::{PricedTokens, Spending};
+use eve_instr_review::{CallCost, Spending};
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, MessageChanges, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
@@ -91,13 +91,13 @@ struct PricedCall {
     #[serde(skip_serializing_if = "Option::is_none")]
     usd: Option<f64>,
     #[serde(skip)]
-    amount: PricedTokens,
+    cost: CallCost,
 }
 
 impl PricedCall {
     fn new(prices: &Prices, report: CallReport, given: &PastCall) -> Self {
-        let amount = PricedTokens::of_call(prices, &report, given);
-        Self { report, usd: amount.usd, amount }
+        let cost = CallCost::of(prices, &report, given);
+        Self { report, usd: cost.amount.usd, cost }
     }
 }
 
@@ -156,7 +156,7 @@ pub(super) async fn one_call(
     let (model, time) = (&call.model, text::local_time(call.at));
     let mut footer =
         format!("Call {number} went to {model} at {time}, and matches its stored digest.");
-    footer.extend(priced.amount.price().map(|price| format!(" It cost {price}.")));
+    footer.extend(priced.cost.amount.price().map(|price| format!(" It cost {price}.")));
     if thinking_left_out > 0 {
         let replies = if thinking_left_out == 1 { "reply" } else { "replies" };
         footer += &format!(
@@ -240,10 +240,10 @@ async fn one_turn(
 
 fn totals(priced: &[PricedCall]) -> String {
     let mut spending = Spending::default();
-    for PricedCall { report, amount, .. } in priced {
-        spending.add(report, *amount);
+    for PricedCall { report, cost, .. } in priced {
+        spending.add(report, cost);
     }
-    let Totals { calls, usage, uncounted, copied, .. } = spending.totals;
+    let Totals { calls, usage, uncounted, .. } = spending.totals;
     let mut said = format!("{} in all", text::counted(calls, "call"));
     if uncounted < calls {
         let cached = match usage.cache_read {
@@ -252,26 +252,14 @@ fn totals(priced: &[PricedCall]) -> String {
         };
         said += &format!(": {} tokens in{cached} and {} out", usage.input, usage.output);
     }
-    said.extend(spending.amount().price().map(|price| format!(", for {price}")));
+    said.extend(spending.amount.price().map(|price| format!(", for {price}")));
     said += ".";
-    if spending.usd.is_some() && !spending.unpriced.is_empty() {
-        let models = Vec::from_iter(spending.unpriced.into_keys()).join(", ");
-        said += &format!(" There is no price for {models}.");
-    }
-    if uncounted > 0 {
-        said += &format!(" The provider gave no count for {uncounted}.");
-    }
-    if copied > 0 {
-        said += &format!(
-            " That leaves out the {} that the fork copied.",
-            text::counted(copied, "call")
-        );
-    }
+    said.extend(spending.notes().iter().map(|note| format!(" {note}")));
     format!("\n{}", ui::paragraph(&said))
 }
 
 fn overview(calls: &[PricedCall]) -> String {
-    let row = |PricedCall { report: call, amount, .. }: &PricedCall| {
+    let row = |PricedCall { report: call, cost, .. }: &PricedCall| {
         let kind = [
             call.is_copy.then_some("copied"),
             call.is_summary.then_some("summary call"),
@@ -287,7 +275,7 @@ fn overview(calls: &[PricedCall]) -> String {
             call.usage
                 .and_then(|usage| usage.cache_read)
                 .map_or("-".into(), |read| read.to_string()),
-            amount.price().unwrap_or("-".into()),
+            cost.amount.price().unwrap_or("-".into()),
             call.prefix_kept.map_or("-".into(), bar),
             remarks.join(", "),
         ]

@@ -1,10 +1,10 @@
 //! Tokens with their price.
 
-use std::{collections::BTreeMap, iter::Sum, ops::AddAssign};
+use std::{iter::Sum, ops::AddAssign};
 
 use eve_instr_model::{CallOptions, Timestamp, Usage};
 use eve_instr_runtime::{
-    CallReport, Diff, PastCall, Totals,
+    Diff,
     providers::{Prices, Rates},
 };
 use serde::{Serialize, Serializer};
@@ -25,11 +25,6 @@ pub struct PricedTokens {
 }
 
 impl PricedTokens {
-    /// What one call cost, with any attempts that were retried.
-    pub fn of_call(prices: &Prices, report: &CallReport, given: &PastCall) -> Self {
-        Self::of_attempts(report, rates_of(prices, report, given))
-    }
-
     /// The cost, at current prices, of sending and caching again the part of the prompt after the cache break
     /// in `diff`. The tokens are an estimate.
     pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions) -> Self {
@@ -50,10 +45,6 @@ impl PricedTokens {
         usage: Usage,
     ) -> Self {
         Self { calls: 1, ..Self::priced(usage, prices.rates(model, options, now(), usage.input)) }
-    }
-
-    pub(super) fn of_attempts(report: &CallReport, rates: Option<Rates>) -> Self {
-        Self { calls: 1, ..report.attempts().map(|usage| Self::priced(usage, rates)).sum() }
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
@@ -103,40 +94,6 @@ impl Sum for PricedTokens {
     }
 }
 
-/// The totals of past calls, with what they cost.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Spending {
-    /// The calls and their tokens.
-    pub totals: Totals,
-    /// The cost in dollars of the tokens that have a price, or `None` if no token has a price.
-    pub usd: Option<f64>,
-    /// The tokens that have no price, by model.
-    pub unpriced: BTreeMap<String, u64>,
-}
-
-impl Spending {
-    /// Adds a call that cost `amount`, and returns whether that cost counts, as [`Totals::add`] does.
-    pub fn add(&mut self, call: &CallReport, amount: PricedTokens) -> bool {
-        if !self.totals.add(call) {
-            return false;
-        }
-        self.usd = sum_of(self.usd, amount.usd);
-        if amount.unpriced_tokens > 0 {
-            let tokens = self.unpriced.entry(call.model.clone()).or_default();
-            *tokens = tokens.saturating_add(amount.unpriced_tokens);
-        }
-        true
-    }
-
-    /// The sum of the calls whose cost counts.
-    pub fn amount(&self) -> PricedTokens {
-        let Totals { calls, usage, .. } = self.totals;
-        let unpriced_tokens = self.unpriced.values().copied().fold(0, u64::saturating_add);
-        PricedTokens { calls, usage, usd: self.usd, unpriced_tokens }
-    }
-}
-
 fn with_every_count<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
     let [cache_read, cache_write] = [usage.cache_read, usage.cache_write].map(|it| it.or(Some(0)));
     Usage { cache_read, cache_write, ..*usage }.serialize(serializer)
@@ -154,11 +111,6 @@ pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
 /// Rounds to ten significant digits, to hide floating-point noise that depends on the order of addition.
 pub(super) fn rounded(usd: f64) -> f64 {
     format!("{usd:.9e}").parse().unwrap_or(usd)
-}
-
-/// The rates at which a past call was billed. Each of its attempts sent the same prompt.
-pub(super) fn rates_of(prices: &Prices, report: &CallReport, given: &PastCall) -> Option<Rates> {
-    prices.rates(&report.model, &given.prompt.options, report.at, report.input_tokens())
 }
 
 /// Formats dollars with two decimals, or with four below $1.

@@ -5,7 +5,7 @@ use std::fmt;
 use eve_instr_model::{TenantId, Timestamp, counted};
 use serde::Serialize;
 
-use super::{PricedTokens, amount::dollars};
+use super::{CostCaveats, PricedTokens, amount::dollars};
 
 const TABLE_NOTES: [(CostBy, &str); 3] = [
     (CostBy::Source, "Shares by source are estimates, since a provider counts only whole prompts."),
@@ -79,16 +79,9 @@ pub struct Bill {
     pub total: PricedTokens,
     /// The total, split in each way that was asked for.
     pub tables: Vec<CostTable>,
-    /// The models that have no price. Their tokens are counted, and their dollars are not.
-    pub unpriced: Vec<String>,
-    /// The calls for which the provider gave no count. They add no tokens.
-    pub uncounted: u64,
-    /// The priced calls for which the provider did not say what was cached.
-    pub cache_unknown: u64,
-    /// The calls that went to a custom base URL but were priced at a hosted API's list price.
-    pub at_base_url: u64,
-    /// The calls that forks copied. Each counts only in the session that made it.
-    pub copied: u64,
+    /// What the total leaves out or assumes.
+    #[serde(flatten)]
+    pub caveats: CostCaveats,
     /// The calls that were recorded under eve, which gives no caller, deployment or options.
     pub recorded: u64,
     /// The largest saving from fixing one cause of cache breaks.
@@ -168,28 +161,24 @@ impl Bill {
     /// The caveats of the bill's figures, as sentences.
     pub fn notes(&self) -> Vec<String> {
         let has = |by| self.tables.iter().any(|table| table.by == by);
-        let [uncounted, cache_unknown, at_base_url, copied, recorded] =
-            [self.uncounted, self.cache_unknown, self.at_base_url, self.copied, self.recorded]
-                .map(|count| (count > 0).then(|| counted(count, "call")));
-        let incomplete = (self.incomplete > 0).then(|| counted(self.incomplete, "session"));
-        let unpriced = (!self.unpriced.is_empty()).then(|| self.unpriced.join(", "));
-        let notes = [
-            incomplete.map(|it| format!("Calls are missing from {it} that could not be read in full.")),
-            unpriced.map(|models| format!(
-                    "There is no price for {models}, so dollars leave out {} tokens, and shares are of \
-                     tokens. A file of prices can give one, under that exact id.",
-                    self.total.unpriced_tokens
-            )),
-            uncounted.map(|it| format!("The provider gave no count for {it}, so those tokens are missing.")),
-            cache_unknown.map(|it| format!("No cached tokens were reported for {it}, so the full price is taken.")),
-            at_base_url.map(|it| format!("A hosted API's list price is taken for {it} to a base URL. A file of prices can give another.")),
-            copied.map(|it| format!("Forks copied {it}; each counts only in the session that made it.")),
-            recorded.map(|calls| format!(
-                    "Recordings from eve hold {calls}, for which the caller, the deployment and any service \
-                     tier are not known. Text that matched no file counts as `eve` or `unknown`."
-            )),
-        ];
-        let of_tables = TABLE_NOTES.iter().filter(|(by, _)| has(*by)).map(|(_, it)| it.to_string());
-        notes.into_iter().flatten().chain(of_tables).collect()
+        let mut notes = Vec::new();
+        if self.incomplete > 0 {
+            let sessions = counted(self.incomplete, "session");
+            notes
+                .push(format!("Calls are missing from {sessions} that could not be read in full."));
+        }
+        if let tokens @ 1.. = self.total.unpriced_tokens {
+            notes.push(format!("Dollars leave out {tokens} tokens, so shares are of tokens."));
+        }
+        notes.extend(self.caveats.notes());
+        if self.recorded > 0 {
+            notes.push(format!(
+                "Recordings from eve hold {}, for which the caller, the deployment and any service tier \
+                 are not known. Text that matched no file counts as `eve` or `unknown`.",
+                counted(self.recorded, "call")
+            ));
+        }
+        notes.extend(TABLE_NOTES.iter().filter(|(by, _)| has(*by)).map(|(_, it)| it.to_string()));
+        notes
     }
 }

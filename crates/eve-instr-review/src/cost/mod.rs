@@ -4,6 +4,7 @@ mod amount;
 mod bill;
 mod breaks;
 mod sources;
+mod spending;
 
 use std::{collections::BTreeMap, ops::ControlFlow};
 
@@ -12,8 +13,9 @@ use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices}
 use parking_lot::Mutex;
 
 pub use self::{
-    amount::{PricedTokens, Spending},
+    amount::PricedTokens,
     bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},
+    spending::{CallCost, CostCaveats, Spending},
 };
 use self::{breaks::PrefixBreak, sources::PromptSourceMap};
 
@@ -114,9 +116,9 @@ impl Ledger {
         report: &CallReport,
         given: &PastCall,
     ) {
-        let rates = amount::rates_of(&self.prices, report, given);
+        let cost @ CallCost { amount: whole, rates, .. } =
+            CallCost::of(&self.prices, report, given);
         let priced = |usage| PricedTokens::priced(usage, rates);
-        let whole = PricedTokens::of_attempts(report, rates);
         let broken = report.usage.filter(|_| !report.breaks.is_empty()).map(|usage| {
             let (estimate, counted) = so_far.previous;
             let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
@@ -125,7 +127,7 @@ impl Ledger {
         });
 
         let sums = &mut *self.sums.lock();
-        if !sums.spending.add(report, whole) {
+        if !sums.spending.add(report, &cost) {
             return;
         }
         for (index, by) in self.splits.iter().enumerate() {
@@ -167,10 +169,6 @@ impl Ledger {
             }
         }
         sums.bill.recorded += u64::from(report.recorded.is_some());
-        let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
-        sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
-        sums.bill.at_base_url +=
-            u64::from(whole.usd > Some(0.0) && self.prices.is_uncertain(&given.model));
         if let Some(more) = broken.and_then(|broken| broken.saving(rates)) {
             let sum = sums.savings.entry(more.files.clone()).or_default();
             let usd = amount::sum_of(sum.usd, more.usd);
@@ -182,8 +180,7 @@ impl Ledger {
     /// The bill of all the sessions that were added.
     pub fn finish(self) -> Bill {
         let LedgerTotals { mut bill, rows, spending, savings } = self.sums.into_inner();
-        (bill.copied, bill.uncounted) = (spending.totals.copied, spending.totals.uncounted);
-        bill.total = spending.amount().rounded();
+        bill.total = spending.amount.rounded();
         bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
         for ((index, tenant, key), (since, amount)) in rows {
             bill.tables[index].rows.push(CostRow { key, tenant, since, amount: amount.rounded() });
@@ -201,7 +198,7 @@ impl Ledger {
             usd(a).total_cmp(&usd(b)).then(a.tokens.cmp(&b.tokens))
         });
         let saving = worst.map(|it| CacheSaving { usd: it.usd.map(amount::rounded), ..it });
-        Bill { unpriced: spending.unpriced.into_keys().collect(), saving, ..bill }
+        Bill { caveats: spending.caveats, saving, ..bill }
     }
 }
 

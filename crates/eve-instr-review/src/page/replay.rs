@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{render, shown_change};
-use crate::{CallComparison, Replay};
+use crate::{CallComparison, CostCaveats, Replay};
 
 /// An HTML page with the calls of `replay` by effect, each with its answers side by side and its
 /// edits. It loads nothing, and holds the calls' inputs and answers.
@@ -21,7 +21,7 @@ pub fn replay_page(replay: &Replay) -> String {
             "sides": sides, "failures": failures,
         })
     };
-    let unpriced = replay.unpriced.iter().map(|model| format!("No price is known for {model}."));
+    let unpriced = CostCaveats::of_unpriced(replay.unpriced.clone()).notes();
     let notes =
         replay.skipped.sentence().into_iter().chain(replay.caveats.iter().map(ToString::to_string));
     let data = json!({

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{render, shown_change};
 use crate::{
-    PricedTokens, Spending,
+    CallCost, Spending,
     replies::{TranscriptCall, note_reply},
 };
 
@@ -53,12 +53,12 @@ pub async fn page_with(
     visited.await?;
     let mut calls_by_reply = replies.into_iter().map(|reply| reply.calls);
     let visited = session.visit_calls(|report, given| {
-        let amount = PricedTokens::of_call(prices, &report, &given);
+        let cost = CallCost::of(prices, &report, &given);
         let is_reply = report.reply.is_some() && !report.is_summary;
         let mut denied =
             if is_reply { calls_by_reply.next().unwrap_or_default() } else { Vec::new() };
         denied.retain(|call| call.denial().is_some());
-        builder.add(report, given, amount, denied);
+        builder.add(report, given, cost, denied);
         ControlFlow::Continue(())
     });
     visited.await?;
@@ -66,7 +66,8 @@ pub async fn page_with(
     let data = json!({
         "session": session.id(),
         "totals": spending.totals,
-        "price": spending.amount().price(),
+        "price": spending.amount.price(),
+        "notes": spending.notes(),
         "sources": Vec::from_iter(sources),
         "parts": Vec::from_iter(parts),
         "lists": Vec::from_iter(lists),
@@ -124,11 +125,11 @@ impl PageBuilder<'_> {
         &mut self,
         report: CallReport,
         given: PastCall,
-        amount: PricedTokens,
+        cost: CallCost,
         denials: Vec<TranscriptCall>,
     ) {
         let PastCall { prompt, window, .. } = given;
-        self.spending.add(&report, amount);
+        self.spending.add(&report, &cost);
         let mut previous = if report.is_summary {
             PreviousCall::default()
         } else {
@@ -181,8 +182,9 @@ impl PageBuilder<'_> {
             "isSummary": report.is_summary,
             "isCopy": report.is_copy,
             "isAfterCompaction": causes().any(|cause| *cause == BreakCause::Compaction),
+            "tokens": report.input_tokens(),
             "usage": report.usage,
-            "price": amount.price(),
+            "price": cost.amount.price(),
             "window": window,
             "failure": report.failure,
             "denials": Vec::from_iter(denied),

@@ -109,7 +109,10 @@ async fn summaries_failures_and_retries_count_and_a_forks_copies_count_once() {
     let mut bill = bill_of(&[&session, &fork]).await;
     let usd = 55_120 * 10 + 100 + 10 * 20 + 11 * 100;
     assert_eq!(figures(bill.total), ([55_230, 100, 10, 11], Some(usd)));
-    assert_eq!((bill.sessions, bill.total.calls, bill.copied, bill.uncounted), (2, 5, 4, 1));
+    assert_eq!(
+        (bill.sessions, bill.total.calls, bill.caveats.copied, bill.caveats.uncounted),
+        (2, 5, 4, 1)
+    );
     assert_eq!(row(&bill, CostBy::Source, "calls for a summary").0, [50_000, 0, 0, 5]);
     let notes = bill.notes().join(" ");
     for said in ["no count for 1 call", "copied 4 calls", "by source are estimates"] {
@@ -212,7 +215,7 @@ async fn a_model_with_no_price_is_named_and_is_not_free() {
     session.clone().with_model(Arc::new(uncounted)).send("Hi.").await.unwrap();
 
     let bill = bill_of(&[&session]).await;
-    assert_eq!(bill.unpriced, ["mine"]);
+    assert_eq!(bill.caveats.unpriced, ["mine".to_owned()].into());
     assert_eq!(row(&bill, CostBy::Model, "mine"), ([900, 0, 0, 5], None));
     assert_eq!((bill.total.price().unwrap(), bill.total.unpriced_tokens), ("$0.0010+".into(), 905));
 }

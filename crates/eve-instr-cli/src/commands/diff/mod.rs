@@ -105,7 +105,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
                 sessions.named_or_latest(None).await?;
             }
             let names = choose(sessions, &selection, &fail_on).await?;
-            let diffs = against_sessions(&build, sessions, &names, prices, format).await;
+            let diffs =
+                against_sessions(&build, sessions, &selection, &names, prices, format).await;
             if misses_tenants && (diffs.is_err() || !selection.is_by_id()) {
                 selection::hint_at_all_tenants();
             }
@@ -157,6 +158,7 @@ async fn choose(
 async fn against_sessions(
     build: &Build,
     sessions: &TenantSessions,
+    selection: &SessionSelection,
     names: &[SessionRef],
     prices: &Prices,
     format: OutputFormat,
@@ -173,9 +175,7 @@ async fn against_sessions(
                 return Err(error)
                     .context(format!("the next turn of session {name} cannot be made"));
             }
-            Err(error) => {
-                failures.push(SessionFailure { session: name, error: format!("{error:#}") })
-            }
+            Err(error) => failures.extend(selection.failure(name, error)?),
         }
     }
     if !recorded.is_empty() {

@@ -21,7 +21,7 @@ use crate::{
     args::{OutputFormat, PriceArgs},
     exit::{AlreadyReported, UsageError},
     project::{Project, StoreOpenMode, TenantSessions},
-    selection::{self, SessionRef, SessionSelection},
+    selection::{self, SessionFailure, SessionRef, SessionSelection},
     turn_name::{TurnRef, turn_number},
     ui::{self, page_file, progress::Progress, say},
 };
@@ -193,9 +193,12 @@ async fn add_sessions(
     let count = progress.counter();
     for name in names {
         let added: Result<()> = async { Ok(replay.add(&name.open(sessions)?).await?) }.await;
-        problems.extend(
-            added.err().map(|error| format!("session {name} cannot be replayed: {error:#}")),
-        );
+        if let Err(error) = added
+            && let Some(SessionFailure { session, error }) =
+                selection.failure(name.clone(), error)?
+        {
+            problems.push(format!("session {session} cannot be replayed: {error}"));
+        }
         count();
     }
     if (names.is_empty() || !problems.is_empty()) && selection.misses_tenants(sessions).await? {

@@ -84,8 +84,8 @@ impl ReplayPlan {
             let total = self.rows.iter().map(|row| row.amount).sum();
             let unpriced = self.rows.iter().filter(|row| row.amount.unpriced_tokens > 0);
             ending += &format!(
-                " With --yes, the sessions' text goes to these hosts, in {}.",
-                report::spent(total, &unpriced.map(|row| row.model.clone()).collect())
+                " With --yes, the sessions' text goes to these hosts, in {}",
+                report::spent(total, unpriced.map(|row| row.model.clone()))
             );
         }
         format!(

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::{Alignment, pad_str, style};
 use eve_instr_model::ModelProfile;
 use eve_instr_review::{
-    AnswerSample, CallComparison, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
+    AnswerSample, CallComparison, CostCaveats, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
 };
 use eve_instr_runtime::{ReplayCaveat, providers::Route};
 
@@ -60,8 +60,11 @@ pub(super) fn answers(replay: &Replay) -> String {
     }
     report += &scope(replay);
     if !totals.is_empty() {
-        let mut ending =
-            format!("{}\nThat took {}.", totals.join(" "), spent(replay.spent, &replay.unpriced));
+        let mut ending = format!(
+            "{}\nThat took {}",
+            totals.join(" "),
+            spent(replay.spent, replay.unpriced.clone())
+        );
         let is_single = |call: &CallComparison| {
             call.effect <= EffectOnAnswer::Words && call.unedited.is_empty()
         };
@@ -113,13 +116,12 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
         .map(|(why, count)| format!("{} failed: {why}", text::counted(count, "request")))
 }
 
-pub(super) fn spent(amount: PricedTokens, unpriced: &BTreeSet<String>) -> String {
+/// The end of a sentence that gives the requests and their price, then any caveat about `unpriced` models.
+pub(super) fn spent(amount: PricedTokens, unpriced: impl IntoIterator<Item = String>) -> String {
     let mut said = text::counted(amount.calls, "request");
     said.extend(amount.price().map(|price| format!(", for about {price}")));
-    if !unpriced.is_empty() {
-        let models = Vec::from_iter(unpriced.iter().map(String::as_str)).join(", ");
-        said += &format!(". No price is known for {models}; --prices gives one");
-    }
+    said += ".";
+    said.extend(CostCaveats::of_unpriced(unpriced).notes().iter().map(|note| format!(" {note}")));
     said
 }
 

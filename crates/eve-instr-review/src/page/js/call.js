@@ -21,8 +21,6 @@ export class CallView {
    * @type {Hit | undefined}
    */
   #hit;
-  /** The ratio of the provider's token count to the estimate, for the call that is shown. */
-  #scale = 1;
 
   /**
    * @param {Page} page
@@ -45,8 +43,6 @@ export class CallView {
     const call = calls[index];
     const fixed = fixedOf(this.#page, call).map((part) => parts[part]);
     const history = this.#histories.of(call);
-    const estimate = sumOf([...fixed, ...history].map((part) => part.tokens));
-    this.#scale = this.#chart.tokensOf(index) / Math.max(estimate, 1);
     byId("changes").replaceChildren(...this.#changes(index));
     byId("reply").replaceChildren(...this.#reply(call));
     byId("window").replaceChildren(...this.#window(index, [...fixed, ...history]));
@@ -91,16 +87,17 @@ export class CallView {
    */
   #window(index, parts) {
     const call = this.#page.calls[index];
-    const total = this.#chart.tokensOf(index);
+    const total = call.tokens;
+    const estimate = Math.max(sumOf(parts.map((part) => part.tokens)), 1);
     /** @type {Map<number, number>} */
     const sizes = new Map();
-    for (const { source, tokens } of parts) sizes.set(source, (sizes.get(source) ?? 0) + tokens * this.#scale);
+    for (const { source, tokens } of parts) sizes.set(source, (sizes.get(source) ?? 0) + tokens);
     const shares = [...sizes]
       .toSorted((a, b) => b[1] - a[1])
       .map(([source, tokens]) => {
-        const size = element("span", "size", `${whole(tokens)} · ${percent(tokens / total)}`);
+        const size = element("span", "size", `~${whole(tokens)} · ${percent(tokens / estimate)}`);
         const name = element("bdi", "", this.#page.sources[source]);
-        return element("li", this.#chart.classOf(source), name, size, meter(tokens / total));
+        return element("li", this.#chart.classOf(source), name, size, meter(tokens / estimate));
       });
 
     const facts = [call.usage ? `${whole(total)} counted` : `About ${whole(total)}`];
@@ -144,7 +141,7 @@ export class CallView {
    * @param {boolean} isOpen
    */
   #part(part, isOpen) {
-    const line = { ...part, excerpt: shortened(part.text), remark: whole(part.tokens * this.#scale) };
+    const line = { ...part, excerpt: shortened(part.text), remark: whole(part.tokens) };
     return foldOf(this.#chart.classOf(part.source), line, this.#text(part), isOpen || part === this.#hit?.part);
   }
 

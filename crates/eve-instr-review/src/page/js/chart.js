@@ -54,14 +54,6 @@ export class Chart {
     return this.series[this.#seriesOfSource[source]]?.className ?? "series-other";
   }
 
-  /**
-   * The total tokens of a call's bar, at least 1.
-   * @param {number} index
-   */
-  tokensOf(index) {
-    return Math.max(Math.round(sumOf(this.#stacks[index])), 1);
-  }
-
   /** @param {MouseEvent} event */
   callAt(event) {
     const x = event.clientX - this.#holder.getBoundingClientRect().left;
@@ -137,15 +129,12 @@ export class Chart {
   }
 
   /**
-   * Scales each estimate to the provider's count, since the window is in the provider's tokens.
-   * A call with no count uses the scale of the latest call that had a count.
+   * Stretches each bar to its call's size, which is the provider's count if there is one.
    * @param {number[][]} stacks
    */
   #scaled(stacks) {
-    let scale = 1;
     return stacks.map((sizes, index) => {
-      const count = this.#page.calls[index].usage?.input;
-      if (count) scale = count / Math.max(sumOf(sizes), 1);
+      const scale = this.#page.calls[index].tokens / Math.max(sumOf(sizes), 1);
       return sizes.map((size) => size * scale);
     });
   }

@@ -2,8 +2,9 @@
 
 interface Page {
   session: string;
-  totals: { calls: number; usage: Usage; uncounted: number; copied: number };
+  totals: { calls: number; usage: Usage; uncounted: number };
   price: string | null;
+  notes: string[];
   sources: string[];
   parts: Part[];
   lists: number[][];
@@ -33,6 +34,7 @@ interface Call {
   isSummary: boolean;
   isCopy: boolean;
   isAfterCompaction: boolean;
+  tokens: number;
   usage: Usage | null;
   price: string | null;
   window: number | null;

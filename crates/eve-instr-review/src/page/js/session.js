@@ -5,20 +5,20 @@ import { Chart, MARKS } from "./chart.js";
 import { byId, element, pageData, whole } from "./elements.js";
 import { Histories } from "./history.js";
 import { startSearch } from "./search.js";
-import { addressed, searchField, showHeader, tokenFigures } from "./widgets.js";
+import { addressed, searchField, showHeader, showNotes, tokenFigures } from "./widgets.js";
 
 /** @param {Page} page */
-function showTotals({ session, totals, price, calls }) {
+function showTotals({ session, totals, price, notes, calls }) {
   const isCounted = totals.uncounted < totals.calls;
   showHeader(`Session ${session}`, {
     Calls: whole(calls.length),
-    "Copied, not counted": totals.copied > 0 && whole(totals.copied),
     Turns: whole(calls.at(-1)?.turn ?? 0),
     ...(isCounted && tokenFigures(totals.usage)),
     Cost: price,
     "Cache breaks": whole(calls.filter((call) => call.breaks.length > 0).length),
   });
   byId("session").textContent = session;
+  showNotes(notes);
 }
 
 /**

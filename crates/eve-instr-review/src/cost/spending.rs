@@ -1,0 +1,107 @@
+//! What past calls cost, one by one and together, and what such a sum leaves out.
+
+use std::collections::BTreeSet;
+
+use eve_instr_model::counted;
+use eve_instr_runtime::{
+    CallReport, PastCall, Totals,
+    providers::{Prices, Rates},
+};
+use serde::Serialize;
+
+use super::PricedTokens;
+
+/// What one past call cost.
+#[derive(Debug, Clone, Copy)]
+pub struct CallCost {
+    /// The tokens and dollars, with any attempts that were retried.
+    pub amount: PricedTokens,
+    /// The rates of every attempt, since each sent the same prompt.
+    pub(super) rates: Option<Rates>,
+    is_at_base_url: bool,
+}
+
+impl CallCost {
+    /// Prices a call at the rates of its own time.
+    pub fn of(prices: &Prices, report: &CallReport, given: &PastCall) -> Self {
+        let rates =
+            prices.rates(&report.model, &given.prompt.options, report.at, report.input_tokens());
+        let attempts = report.attempts().map(|usage| PricedTokens::priced(usage, rates));
+        let amount = PricedTokens { calls: 1, ..attempts.sum() };
+        let is_at_base_url = amount.usd > Some(0.0) && prices.is_uncertain(&given.model);
+        Self { amount, rates, is_at_base_url }
+    }
+}
+
+/// The totals of past calls, with what they cost.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Spending {
+    /// The calls and their tokens.
+    pub totals: Totals,
+    /// The sum of the calls whose cost counts.
+    pub amount: PricedTokens,
+    pub(super) caveats: CostCaveats,
+}
+
+impl Spending {
+    /// Adds a call, and returns whether its cost counts, as [`Totals::add`] does.
+    pub fn add(&mut self, call: &CallReport, cost: &CallCost) -> bool {
+        let (counts, caveats) = (self.totals.add(call), &mut self.caveats);
+        (caveats.copied, caveats.uncounted) = (self.totals.copied, self.totals.uncounted);
+        if counts {
+            self.amount += cost.amount;
+            caveats.unpriced.extend((cost.amount.unpriced_tokens > 0).then(|| call.model.clone()));
+            let lacks_cache = call.usage.is_some_and(|usage| usage.cache_read.is_none());
+            caveats.cache_unknown += u64::from(lacks_cache && cost.rates.is_some());
+            caveats.at_base_url += u64::from(cost.is_at_base_url);
+        }
+        counts
+    }
+
+    /// The caveats of the sum, as sentences. A sum with no dollars has no caveat about prices.
+    pub fn notes(&self) -> Vec<String> {
+        let mut caveats = self.caveats.clone();
+        caveats.unpriced.retain(|_| self.amount.usd.is_some());
+        caveats.notes()
+    }
+}
+
+/// What a sum of costs leaves out or assumes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CostCaveats {
+    /// The models that have no price. Their tokens are counted, and their dollars are not.
+    pub unpriced: BTreeSet<String>,
+    /// The calls for which the provider gave no count. They add no tokens.
+    pub uncounted: u64,
+    /// The priced calls for which the provider did not say what was cached.
+    pub cache_unknown: u64,
+    /// The calls that went to a custom base URL but were priced at a hosted API's list price.
+    pub at_base_url: u64,
+    /// The calls that forks copied. Each counts only in the session that made it.
+    pub copied: u64,
+}
+
+impl CostCaveats {
+    /// The caveats of a sum that lacks only the prices of these `models`.
+    pub fn of_unpriced(models: impl IntoIterator<Item = String>) -> Self {
+        Self { unpriced: models.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A sentence or two for each caveat that applies.
+    pub fn notes(&self) -> Vec<String> {
+        let [uncounted, cache_unknown, at_base_url, copied] =
+            [self.uncounted, self.cache_unknown, self.at_base_url, self.copied]
+                .map(|count| (count > 0).then(|| counted(count, "call")));
+        let unpriced = Vec::from_iter(self.unpriced.iter().map(String::as_str)).join(", ");
+        let notes = [
+            (!unpriced.is_empty()).then(|| format!("There is no price for {unpriced}. --prices can give one, under that exact id.")),
+            uncounted.map(|it| format!("The provider gave no count for {it}, so those tokens are missing.")),
+            cache_unknown.map(|it| format!("No cached tokens were reported for {it}, so the full price is taken.")),
+            at_base_url.map(|it| format!("A hosted API's list price is taken for {it} to a base URL. --prices can give another.")),
+            copied.map(|it| format!("Forks copied {it}; each counts only in the session that made it.")),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+}
