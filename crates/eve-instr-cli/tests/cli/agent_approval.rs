@@ -4,7 +4,7 @@ use eve_instr_mock::{MockModel, Reply};
 
 use crate::support::{Project, Run};
 
-const POLICIES: &str = "import { always, once, steered } from 'eve/tools/approval';";
+const POLICIES: &str = "import { always, never, once, steered } from 'eve/tools/approval';";
 const MEMORY: &str = "import { fileMemory } from 'eve/memory/file';
     export default { scope: 'all', provider: fileMemory() };";
 
@@ -310,4 +310,13 @@ fn an_agent_with_no_policy_ships_no_code_of_its_settings() {
         serde_json::from_slice(&std::fs::read(project.path("m.json")).unwrap()).unwrap();
     let agent = &manifest["agent"];
     assert!(agent["approval"].is_null() && agent["modules"]["agent/agent.ts"].is_null(), "{agent}");
+}
+
+#[test]
+fn false_null_and_never_mean_no_policy_as_they_do_on_a_tool() {
+    for value in ["false", "null", "never()"] {
+        let shop = Shop::new("builtin", &format!("approval: {value}"));
+        assert_eq!(shop.fate(&[], "pay", "{}"), "ran", "{value}");
+        assert_eq!(shop.0.run(&["inspect", "--json"]).json()["tools"][0]["has_approval"], false);
+    }
 }

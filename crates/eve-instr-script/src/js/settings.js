@@ -2,7 +2,9 @@
 
 import { evaluate } from "./context.js";
 import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
+import { NEVER_ASK } from "./eve.js";
 import { modelIdOf } from "./models.js";
+import { policyOf } from "./tools.js";
 
 // Each list has the fields of any version of eve.
 const AGENT_FIELDS = `model modelContextWindowTokens modelOptions reasoning compaction approval
@@ -14,6 +16,9 @@ const UNUSED_LIMITS = ["maxTokenCostUsdPerSession", "sessionTimeoutMs", "maxSuba
 const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
 /** The fields that affect the prompt, privacy or spending in eve, but that eve-instr ignores. */
 const UNUSED_FIELDS = ["experimental", "outputSchema"];
+
+/** @param {Fields} agent */
+const hasPolicy = (agent) => (policyOf(agent.approval) ?? NEVER_ASK) !== NEVER_ASK;
 
 /**
  * The id of `model`, or else why it has none.
@@ -129,13 +134,13 @@ export const operations = {
 
   DescribeApproval(definition) {
     const agent = agentOf(definition);
-    if (agent.approval === undefined) return { definition: "approval" in agent ? false : null };
+    if (!hasPolicy(agent)) return { definition: "approval" in agent ? false : null };
     refuseIfInert(agent.approval);
     if (typeof agent.approval === "function") return { definition: true };
     throw new Mistake(`gives \`approval\` as ${kindOf(agent.approval)}`, "make it a function, such as `always()`");
   },
 
-  HasApproval: (definition) => ({ definition: agentOf(definition).approval !== undefined }),
+  HasApproval: (definition) => ({ definition: hasPolicy(agentOf(definition)) }),
 
   async ResolveModel(definition, job, { scope }) {
     const given = (await evaluate(/** @type {Fields} */ (definition).model, job, scope)) ?? null;

@@ -18,6 +18,7 @@ function checkPaths(paths) {
 
 /**
  * Validates a skill's supporting file. Returns `[path, text]`, with null as the text if it is not UTF-8.
+ * What code gives is kept as it is, unlike a saved file, whose encoding and line ends are an editor's.
  * @param {[string, unknown]} file
  */
 function fileOf([path, content]) {

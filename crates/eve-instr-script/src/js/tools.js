@@ -39,13 +39,18 @@ function toolOf(definition, { offered }) {
 export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
 
 /**
- * The policy that decides whether a call waits. `false` means `never()`.
+ * The policy that an `approval` gives, on a tool or in `agent.ts`. `false` means `never()`.
+ * @param {unknown} approval
+ */
+export const policyOf = (approval) => (approval === false ? NEVER_ASK : (approval ?? undefined));
+
+/**
+ * The policy that decides whether a call waits.
  * @param {Tool} tool
  */
 export function requestPolicyOf(tool) {
   const approval = approvalOf(tool);
-  const policy = isFields(approval) ? approval.request : approval;
-  return policy === false ? NEVER_ASK : policy;
+  return policyOf(isFields(approval) ? approval.request : approval);
 }
 
 /** @param {Tool} tool */
@@ -166,7 +171,7 @@ export const operations = {
   },
 
   async ReviewAnyCall(definition, job, { call: { callId, toolName, input } }) {
-    const policy = /** @type {Fields} */ (definition).approval;
+    const policy = policyOf(/** @type {Fields} */ (definition).approval);
     if (typeof policy !== "function") return policy === undefined ? null : "ask";
     return verdictOf(await within({ job }, policy, toolContext(job, { callId, toolName, toolInput: input })), "agent");
   },
