@@ -232,6 +232,32 @@ fn a_recording_keeps_its_tenant() {
 }
 
 #[test]
+fn a_cancelled_wait_and_a_tools_full_output_are_recorded() {
+    let tool = |fields| format!("export default {{ description: 'Acts.', {fields} }};");
+    let seen = dynamic(
+        "system",
+        "`Saw ${JSON.stringify(ctx.view)}`.includes('\"output\":\"42\"') ? 'A string.' : 'None.'",
+    );
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[
+        ("agent/instructions.ts", &seen),
+        ("agent/tools/pay.ts", &tool("approval: () => true, execute: () => 1")),
+        ("agent/tools/count.ts", &tool("execute: () => '42'")),
+    ])
+    .with_mock(&mock);
+    mock.script([Reply::call("pay", "{}"), Reply::call("count", "{}")]);
+    assert_eq!(project.run(&["send", "--session=s", "Pay."]).status, Some(3));
+    project.run_with_input(&["chat", "--json", "--session=s"], b"{\"cancel\":true}\n").ok();
+    project.run(&["send", "--session=s", "Count."]).ok();
+
+    project.run(&["test", "--record", "s", "past"]).ok();
+    project.run(&["test", "--update"]).ok();
+    let played = fs::read_to_string(project.path("prompt-tests/past.snap")).unwrap();
+    assert!(played.contains(": cancel") && played.contains("A string."), "{played}");
+    assert_calls_were_played(&project, &played, &["3"]);
+}
+
+#[test]
 fn a_parked_session_is_recorded_and_played_as_parked() {
     let mock = MockModel::builder().start().unwrap();
     let calls = || {

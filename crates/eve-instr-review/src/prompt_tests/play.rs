@@ -104,6 +104,7 @@ impl<'a> ScenarioPlayer<'a> {
                 StepAction::Compact(_) => {
                     session.compact().await.map(drop).map_err(TurnFailure::Failed)
                 }
+                StepAction::Cancel => session.cancel().await.map(drop).map_err(TurnFailure::Failed),
                 StepAction::Restart => {
                     tenant = self.start();
                     Ok(())

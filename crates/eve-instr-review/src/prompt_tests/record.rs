@@ -95,7 +95,7 @@ impl RecordedStep {
         let parks = self
             .replies
             .last()
-            .is_some_and(|reply| reply.calls.iter().any(TranscriptCall::is_parked));
+            .is_some_and(|reply| reply.calls.iter().any(TranscriptCall::was_left_waiting));
         // Every kind of failure leaves the same history, so a status 500 stands in for all of them.
         let failed = !parks && self.ending.is_some_and(|ending| ending != Ending::Completed);
         if failed {
@@ -112,7 +112,9 @@ impl RecordedStep {
         if parks {
             fields.push(("parks", "true".into()));
         }
-        format!("\n[[step]]\n{}\n", assignments(&fields).join("\n"))
+        let is_cancelled = parks && self.ending == Some(Ending::Cancelled);
+        let cancel = if is_cancelled { "\n[[step]]\ncancel = true\n" } else { "" };
+        format!("\n[[step]]\n{}\n{cancel}", assignments(&fields).join("\n"))
     }
 }
 
@@ -144,13 +146,16 @@ impl TranscriptCall {
         }
         // Built-in tools need no pinned result, except `eve__tool`, which runs the agent's deferred tools.
         let is_ours = ToolSpec::is_reserved(name) && name != CALL_TOOL;
-        if is_ours || self.is_parked() || self.denial().is_some() {
+        if is_ours || self.was_left_waiting() || self.denial().is_some() {
             return fields;
         }
         match &self.output {
             Some(output) if output.is_error => fields.push(("error", string(&output.text))),
             Some(output) => {
                 fields.push(("result", string(&output.text)));
+                fields.extend(
+                    output.full_output.iter().map(|it| ("full_output", string(it.as_str()))),
+                );
                 fields.extend(output.ends_turn.then(|| ("ends_turn", "true".into())));
             }
             None => fields.push(("error", string(UNFINISHED))),

@@ -42,6 +42,8 @@ pub(super) struct Step {
     compact: Option<String>,
     #[serde(default)]
     restart: bool,
+    #[serde(default)]
+    cancel: bool,
     deploy: Option<de::IgnoredAny>,
     pub(super) session: Option<SessionId>,
     pub(super) caller: Option<ScenarioCaller>,
@@ -73,6 +75,8 @@ pub(super) enum StepAction<'a> {
     /// Compacts, with this text as the summary.
     Compact(&'a str),
     Restart,
+    /// Ends a turn that an earlier step left parked.
+    Cancel,
 }
 
 #[derive(Clone, Deserialize)]
@@ -98,6 +102,7 @@ pub(super) struct ScriptedReply {
     pub(super) tool: Option<String>,
     input: Option<Value>,
     pub(super) result: Option<Value>,
+    full_output: Option<Value>,
     error: Option<String>,
     #[serde(default)]
     ends_turn: bool,
@@ -149,14 +154,17 @@ impl Step {
             return Err("a prompt test plays the agent as it stands, so it has no `deploy`; \
                 `eve-instr diff` shows what an edit does to a session");
         }
-        let action = match (&self.send, self.clear, &self.compact, self.restart) {
-            (Some(text), false, None, false) => StepAction::Send(text),
-            (None, true, None, false) => StepAction::Clear,
-            (None, false, Some(summary), false) => StepAction::Compact(summary),
-            (None, false, None, true) => StepAction::Restart,
-            _ => {
-                return Err("a step needs exactly one of `send`, `clear`, `compact` and `restart`");
-            }
+        let actions = [
+            self.send.as_deref().map(StepAction::Send),
+            self.clear.then_some(StepAction::Clear),
+            self.compact.as_deref().map(StepAction::Compact),
+            self.restart.then_some(StepAction::Restart),
+            self.cancel.then_some(StepAction::Cancel),
+        ];
+        let [action] = Vec::from_iter(actions.into_iter().flatten())[..] else {
+            return Err(
+                "a step needs exactly one of `send`, `clear`, `compact`, `restart` and `cancel`",
+            );
         };
         let has_checks = !(self.contains.is_empty() && self.absent.is_empty());
         if self.send.is_none() && (has_checks || self.parks || !self.replies.is_empty()) {
@@ -189,6 +197,7 @@ impl ScriptedReply {
             None => {
                 let mut output = ToolOutput::ok(as_text(self.result.as_ref()?));
                 output.ends_turn = self.ends_turn;
+                output.full_output = self.full_output.as_ref().map(as_json);
                 Some(output)
             }
         }
@@ -209,6 +218,8 @@ impl ScriptedReply {
             Err("`input`, `result`, `error`, `state`, `live` and `approve` belong beside a `tool`")
         } else if !self.state.0.is_empty() && self.output().is_none() {
             Err("`state` belongs beside a `result` or an `error`")
+        } else if self.full_output.is_some() && self.result.is_none() {
+            Err("`full_output` belongs beside a `result`")
         } else if self.result.is_some() && self.error.is_some() {
             Err("a call has a `result` or an `error`, and not both")
         } else if self.tool.is_some() && !self.calls.is_empty() {
@@ -258,6 +269,11 @@ impl<'de> Deserialize<'de> for ScenarioTime {
             )),
         }
     }
+}
+
+/// Reads a string as JSON if it is JSON, since TOML has no null. Any other value stands for itself.
+fn as_json(value: &Value) -> JsonText {
+    JsonText::parse(as_text(value)).unwrap_or_else(|_| value.clone().into())
 }
 
 /// Returns a string unchanged, and serializes any other value as JSON.

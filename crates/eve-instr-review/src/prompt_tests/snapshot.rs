@@ -74,6 +74,7 @@ impl Snapshot {
                 StepAction::Send(_) => {}
                 StepAction::Clear => snapshot.add(format!("{place}: clear"), ""),
                 StepAction::Compact(_) => snapshot.add(format!("{place}: compact"), ""),
+                StepAction::Cancel => snapshot.add(format!("{place}: cancel"), ""),
                 StepAction::Restart => snapshot.add(format!("{place}: restart"), ""),
             }
             // Summary calls are left out, since their number is an implementation detail.
