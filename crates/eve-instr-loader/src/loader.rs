@@ -234,6 +234,11 @@ impl Loader {
         Ok(self.project()?.agent)
     }
 
+    /// The names that [`subagent`](Self::subagent) takes in this project, the least nested first.
+    pub fn subagents(&self) -> Result<Vec<String>, LoadError> {
+        Ok(Project::open(self.root()?, self.variables.clone()).subagents())
+    }
+
     fn project(&self) -> Result<Project, LoadError> {
         let project = Project::open(self.root()?, self.variables.clone());
         Ok(match &self.subagent {

@@ -1,6 +1,7 @@
 //! Where an agent's files are, and how they are read as text.
 
 use std::{
+    collections::{BTreeSet, VecDeque},
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -89,8 +90,7 @@ impl Project {
     /// Makes the subagent `name` the agent to build. `a/b` names a subagent of `a`.
     pub(crate) fn enter_subagent(mut self, name: &str) -> Result<Self, Diagnostic> {
         for step in name.split('/') {
-            let folders = folder_named(&self.inputs, &self.agent, SUBAGENTS);
-            let folders = folders.map(|parent| self.folders_in(&parent)).unwrap_or_default();
+            let folders = self.subagent_folders(&self.agent);
             let names: Vec<_> =
                 folders.iter().filter_map(|path| path.file_name()?.to_str()).collect();
             let Some(folder) = folders.iter().find(|path| path.file_name() == Some(step.as_ref()))
@@ -109,8 +109,27 @@ impl Project {
         Ok(Self { subagent: Some(name.into()), ..self })
     }
 
-    fn folders_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let entries = self.inputs.list(folder).unwrap_or_default();
+    /// The name of each subagent that has a folder, the least nested first.
+    pub(crate) fn subagents(&self) -> Vec<String> {
+        let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut waiting = VecDeque::from([(String::new(), self.agent.clone())]);
+        while let Some((prefix, agent)) = waiting.pop_front() {
+            // A link may lead back to a folder above it.
+            if !seen.insert(agent.canonicalize().ok()) {
+                continue;
+            }
+            for folder in self.subagent_folders(&agent) {
+                let name = format!("{prefix}{}", folder.file_name().unwrap_or_default().display());
+                waiting.push_back((format!("{name}/"), folder));
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn subagent_folders(&self, agent: &Path) -> Vec<PathBuf> {
+        let parent = folder_named(&self.inputs, agent, SUBAGENTS);
+        let entries = parent.and_then(|it| self.inputs.list(&it).ok()).unwrap_or_default();
         entries.into_iter().map(|(path, _)| path).filter(|path| path.is_dir()).collect()
     }
 

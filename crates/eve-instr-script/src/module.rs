@@ -178,9 +178,9 @@ pub enum ModuleFormat {
     NodeCommonJs,
 }
 
-#[cfg(feature = "engine")]
 impl ModuleFormat {
-    pub(crate) fn is_left_to_node(self) -> bool {
+    /// Whether Node loads such a module itself, so that a manifest has no code for it.
+    pub fn is_left_to_node(self) -> bool {
         matches!(self, Self::NodeEsm | Self::NodeCommonJs)
     }
 }

@@ -18,7 +18,7 @@ pub(super) async fn import(
     saves_sizes: bool,
 ) -> Result<()> {
     // `--save-sizes` needs the agent's files, or the agent's own tools would be counted as added by eve.
-    let mut main = match project.load() {
+    let mut main = match project.load_recorded(None) {
         Ok(build) => Some(build),
         Err(error) if saves_sizes => return Err(error),
         Err(error) => {
@@ -28,7 +28,7 @@ pub(super) async fn import(
     };
     let build = |subagent: Option<&str>| match subagent {
         None => main.take(),
-        Some(name) => project.loader.clone().subagent(name).load().ok(),
+        name => project.load_recorded(name).ok(),
     };
     let Recording { sessions, sizes, skipped_lines, unmatched, .. } =
         Recording::read(input, build)?;

@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
-use eve_instr_model::{Agent, CallOptions, SessionId};
+use eve_instr_model::{Agent, CallOptions, SessionId, journal::RecordedAgent};
 use eve_instr_review::SavedSizes;
 use eve_instr_runtime::{Fault, Runtime, RuntimeBuilder, Session};
 use eve_instr_store::HistoryStore;
@@ -42,7 +42,7 @@ pub(crate) struct Project {
 impl Project {
     pub(crate) fn new(options: GlobalOptions) -> Self {
         Self {
-            loader: loader(&options),
+            loader: loader(&options, options.subagent.as_deref()),
             options,
             faults: mpsc::channel(),
             shutdown: OnceCell::new(),
@@ -147,6 +147,17 @@ impl Project {
     ) -> Result<Build, LoadError> {
         let loader = self.strict_loader().pinned(pins);
         self.load_with(&subagent.into_iter().fold(loader, Loader::subagent))
+    }
+
+    /// Loads the agent that eve records under `name`, where `None` is the main agent.
+    pub(crate) fn load_recorded(&self, name: Option<&str>) -> Result<Build> {
+        if name == self.subagent().map(RecordedAgent::name_of) {
+            return self.load();
+        }
+        let Some(name) = name else { return Ok(loader(&self.options, None).load()?) };
+        let paths = self.loader.subagents()?;
+        let path = paths.iter().find(|path| RecordedAgent::name_of(path) == name);
+        Ok(loader(&self.options, Some(path.map_or(name, String::as_str))).load()?)
     }
 
     fn load_with(&self, loader: &Loader) -> Result<Build, LoadError> {
@@ -268,7 +279,7 @@ impl Project {
     }
 }
 
-fn loader(options: &GlobalOptions) -> Loader {
+fn loader(options: &GlobalOptions, subagent: Option<&str>) -> Loader {
     let mut limits = Limits::default();
     let bytes = |mebibytes: usize| mebibytes << 20;
     limits.memory_bytes = options.script_memory.map_or(limits.memory_bytes, |it| bytes(it.into()));
@@ -282,7 +293,7 @@ fn loader(options: &GlobalOptions) -> Loader {
     limits.idle_engines = options.idle_engines.map_or(limits.idle_engines, usize::from);
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::MessageLevel::Warning, warning);
     let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
-    if let Some(name) = &options.subagent {
+    if let Some(name) = subagent {
         loader = loader.subagent(name);
     }
     match options.engine {

@@ -59,6 +59,13 @@ pub struct RecordedAgent {
     pub subagent: Option<String>,
 }
 
+impl RecordedAgent {
+    /// eve's name for the subagent at `path`, such as `b` for `a/b`.
+    pub fn name_of(path: &str) -> &str {
+        path.rsplit('/').next().unwrap_or(path)
+    }
+}
+
 /// A part of a changed history. Messages that were there before are not written again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -8,7 +8,10 @@ use std::{
 };
 
 use eve_instr_loader::decode_text;
-use eve_instr_model::{Origin, Prompt, ToolList, journal::RecordedFact};
+use eve_instr_model::{
+    Origin, Prompt, ToolList,
+    journal::{RecordedAgent, RecordedFact},
+};
 use eve_instr_runtime::SourceSize;
 use serde::{Deserialize, Serialize};
 
@@ -80,8 +83,7 @@ impl SavedSizes {
         subagent: Option<&str>,
         prompt: &Prompt,
     ) -> (Vec<SourceSize>, Option<u64>) {
-        // eve names a nested subagent by its own folder alone.
-        let name = subagent.and_then(|path| path.rsplit('/').next());
+        let name = subagent.map(RecordedAgent::name_of);
         let saved = name.map_or(self.agent.as_ref(), |name| self.subagents.get(name));
         let added = saved.map(|saved| saved.beyond(prompt)).unwrap_or_default();
         let sum = saved.map(|_| added.iter().map(|size| size.tokens).sum());

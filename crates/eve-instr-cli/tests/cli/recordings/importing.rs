@@ -388,3 +388,22 @@ fn a_build_does_not_warn_about_the_recorder() {
     project.write("agent/instrumentation/otel.ts", "");
     assert!(warns());
 }
+
+#[test]
+fn a_nested_subagent_is_known_by_its_last_name_whichever_agent_imports() {
+    for options in [&[][..], &["--subagent=outer/helper"]] {
+        let project = project();
+        std::fs::remove_dir_all(project.path("agent/subagents/helper")).unwrap();
+        project.write("agent/subagents/outer/subagents/helper/instructions.md", "Help out.");
+        project.write("recording.jsonl", conversation().text());
+        let project = project.with("EVE_INSTR_STORE", "shared.db");
+        project.run(&[options, &["import", "recording.jsonl"]].concat()).ok();
+        assert_eq!(parts(&project, "a", "1")[1], "instructions.md: Be kind.\n\nBe brief.");
+        assert_eq!(parts(&project, "b", "1")[1], "instructions.md: Help out.");
+        project.write("agent/subagents/outer/subagents/helper/instructions.md", "Stay out.");
+        let replay = ["--subagent=outer/helper", "replay", "--session=b", "--model=echo", "--json"];
+        let report = project.run(&replay).json();
+        let edits = report["edits"].as_array().unwrap();
+        assert!(edits.iter().any(|edit| edit["after"] == "Stay out."), "{edits:?}");
+    }
+}

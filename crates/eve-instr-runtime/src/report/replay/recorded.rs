@@ -41,7 +41,7 @@ pub(super) struct RecordedEdits<'a> {
 
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
-        let subagent = options.subagent.as_deref();
+        let subagent = options.subagent.as_deref().map(RecordedAgent::name_of);
         let without = ExcludedSources::new(&options.without, agent);
         let (history_changes, unmatched, edited_resolvers, loaded) = Default::default();
         Self { agent, subagent, without, history_changes, unmatched, edited_resolvers, loaded }
