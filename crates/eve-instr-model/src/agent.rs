@@ -100,15 +100,7 @@ impl Agent {
 
     /// The [version](Dynamic::version) of each definition of instructions, tools or skills that has one.
     pub fn resolver_versions(&self) -> BTreeMap<Source, Digest> {
-        fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
-            Some((code.source().clone(), code.version()?))
-        }
-        (self
-            .dynamic_instructions()
-            .filter_map(named)
-            .chain(self.dynamic_tools().iter().filter_map(named)))
-        .chain(self.dynamic_skills().iter().filter_map(named))
-        .collect()
+        self.parts.resolver_versions()
     }
 
     /// The definitions of instructions that have resolvers, in order.

@@ -341,6 +341,18 @@ impl AgentBuilder {
             .chain(self.dynamic_model.as_ref().map(Dynamic::source))
     }
 
+    pub(crate) fn resolver_versions(&self) -> BTreeMap<Source, Digest> {
+        fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
+            Some((code.source().clone(), code.version()?))
+        }
+        let instructions = self.definitions.iter().filter_map(|it| match &it.kind {
+            DefinitionKind::Dynamic(code) => named(code),
+            DefinitionKind::Static(_) => None,
+        });
+        let tools = self.dynamic_tools.iter().filter_map(named);
+        instructions.chain(tools).chain(self.dynamic_skills.iter().filter_map(named)).collect()
+    }
+
     fn check_sources(&self) -> Result<(), AgentError> {
         let mut seen = BTreeSet::new();
         match self.sources().find(|source| !seen.insert(*source)) {
@@ -354,8 +366,12 @@ impl AgentBuilder {
             DefinitionKind::Static(instruction) => (source, Some(instruction), [false; 3]),
             DefinitionKind::Dynamic(dynamic) => (source, None, dynamic.outline().1),
         });
+        // The agent's own version covers all of its code. Without one, the resolvers' versions stand in.
+        let of_resolvers = self.resolver_versions().into_values().map(|it| it.to_string());
+        let versions =
+            if self.versions.is_empty() { &of_resolvers.collect() } else { &self.versions };
         let outline = (
-            &self.versions,
+            versions,
             definitions.collect::<Vec<_>>(),
             &self.skills,
             self.dynamic_skills.iter().map(Dynamic::source).collect::<Vec<_>>(),

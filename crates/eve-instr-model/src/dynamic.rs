@@ -87,7 +87,7 @@ impl<T: 'static> Dynamic<T> {
     }
 
     /// Sets a digest of the resolvers' code. A session stores the digest, so that a diff or a replay can skip
-    /// a resolver that has not been edited.
+    /// a resolver that has not been edited. If the agent has a `version` of its own, change that too.
     pub fn with_version(self, version: Digest) -> Self {
         Self { version: Some(version), ..self }
     }

@@ -79,16 +79,16 @@ impl Prices {
         Ok(Self { own: written.into_iter().map(|(id, written)| (id, rates(written))).collect() })
     }
 
-    /// The rates of one call, or `None` if the id `model` has no price. A list price may depend on the
+    /// The rates of one call, or `None` if `model` has no price. A list price may depend on the
     /// time, the `input` tokens, and the service tier and cache lifetime in `options`.
     pub fn rates(
         &self,
-        model: &str,
+        model: &ModelProfile,
         options: &CallOptions,
         at: Timestamp,
         input: u64,
     ) -> Option<Rates> {
-        self.own_rates(model).or_else(|| listed(model, options, at, input))
+        self.own_rates(&model.id).or_else(|| listed(model, options, at, input))
     }
 
     /// Whether the list price may not apply: `profile` uses a base URL, and its model has no price override.
@@ -119,9 +119,9 @@ impl Rates {
 }
 
 /// The list rates. `genai-prices` prices only whole calls, so this prices one call for each kind of input.
-fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<Rates> {
+fn listed(model: &ModelProfile, options: &CallOptions, at: Timestamp, input: u64) -> Option<Rates> {
     let (provider, name) =
-        Some(provider_and_name(id)).filter(|(provider, _)| !provider.is_empty())?;
+        Some(provider_and_name(&model.id)).filter(|(provider, _)| !provider.is_empty())?;
     let options = model_options(options);
     let tier = options.at(&format!("providerOptions.{provider}.serviceTier"));
     let tier = tier.and_then(|tier| tier.value().as_str());
@@ -147,7 +147,10 @@ fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<
         return None;
     }
     let mut written = vec![UsageKey::CACHE_WRITE_TOKENS];
-    written.extend(is_long_lived(provider, &options).then_some(UsageKey::CACHE_WRITE_1H_TOKENS));
+    // The dialect is decoded only if it matters, since a bill prices every call.
+    let lasts_an_hour = is_long_lived(provider, None, &options)
+        && is_long_lived(provider, Dialect::from_profile(model).as_ref(), &options);
+    written.extend(lasts_an_hour.then_some(UsageKey::CACHE_WRITE_1H_TOKENS));
     Some(Rates {
         input: rate(&plain),
         cache_read: rate(&price(&[UsageKey::CACHE_READ_TOKENS])?),

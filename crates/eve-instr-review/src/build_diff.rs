@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Entry, Manifest, ProjectInfo, SkillBody, file_of, path_in_packages},
+    manifest::{Entry, Manifest, Module, ProjectInfo, SkillBody, file_of, path_in_packages},
 };
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
@@ -48,7 +48,9 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     // Code that never says `memo` saves none. A skill's handlers are memos without the word.
     let has_dynamic_skill =
         old.skills.iter().any(|it| matches!(it.body, SkillBody::Dynamic { .. }));
-    if !has_dynamic_skill && !old.modules.values().any(|module| has_memo(&module.code)) {
+    // A manifest for Node holds no code of packages.
+    let may_save = |module: &Module| module.format.is_left_to_node() || has_memo(&module.code);
+    if !has_dynamic_skill && !old.modules.values().any(|module| may_save(module)) {
         diff.dropped_memos.clear();
     }
     Ok(diff)

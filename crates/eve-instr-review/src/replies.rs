@@ -20,7 +20,8 @@ pub(crate) struct TranscriptCall {
 }
 
 impl TranscriptCall {
-    pub(crate) fn is_parked(&self) -> bool {
+    /// Whether approval was asked for, and nobody answered. The turn may have been ended since.
+    pub(crate) fn was_left_waiting(&self) -> bool {
         self.needs_approval && self.decision.is_none()
     }
 

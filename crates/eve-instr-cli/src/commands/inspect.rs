@@ -65,8 +65,9 @@ pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {
         let rows = tools.into_iter().map(|tool| {
             [tool.name, if tool.has_approval { "policy" } else { "-" }.into(), tool.description]
         });
-        let dynamic =
-            dynamic_tools.iter().map(|source| [source.to_string(), "-".into(), "(dynamic)".into()]);
+        let dynamic = dynamic_tools
+            .iter()
+            .map(|source| [source.to_string(), "varies".into(), "(dynamic)".into()]);
         let rows = rows.chain(dynamic);
         sections.push(table([("Tool", Left), ("Approval", Left), ("Description", Left)], rows));
     }

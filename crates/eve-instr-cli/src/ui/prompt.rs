@@ -1,7 +1,7 @@
 //! Renders a prompt part by part, with the source of each part.
 
 use console::{measure_text_width, style};
-use eve_instr_model::{History, Message, Origin, Scope, ToolCall, estimate_tokens};
+use eve_instr_model::{History, Message, Origin, Scope, ToolCall};
 use eve_instr_runtime::{CallReport, Change, Preview, Prompt, PromptPart};
 use serde::Serialize;
 
@@ -93,11 +93,11 @@ impl<'a> PromptReport<'a> {
     pub(crate) fn render(&self) -> String {
         let mut report = String::new();
         if !self.tools.is_empty() {
-            report += &block("tools", "", self.tool_tokens, ' ', &self.tools.join(", "));
+            report += &block("tools", "", Some(self.tool_tokens), ' ', &self.tools.join(", "));
         }
         for part in &self.parts {
             let mark = if part.added == Some(true) { '+' } else { ' ' };
-            report += &block(part.role, &part.label, part.tokens, mark, &part.shown);
+            report += &block(part.role, &part.label, Some(part.tokens), mark, &part.shown);
         }
         report
     }
@@ -140,27 +140,30 @@ impl<'a> PartReport<'a> {
 pub(crate) fn reply(call: &CallReport) -> String {
     let Some(reply) = &call.reply else { return String::new() };
     let PromptPart { source, tokens, text, .. } = PromptPart::of_message(reply);
-    block("reply", &source, tokens, ' ', &text)
+    block("reply", &source, Some(tokens), ' ', &text)
 }
 
 /// Renders the text that `change` removes from a prompt, or an empty string if it is not a removal.
 pub(crate) fn removed(change: &Change) -> String {
     let (Some(text), None) = (&change.before, &change.after) else { return String::new() };
     let (kind, source) = (change.kind.to_string(), format!("{}, removed", change.source));
-    block(&kind, &source, estimate_tokens(text), '-', text)
+    block(&kind, &source, None, '-', text)
 }
 
 /// A heading and the text under it. The text is indented, so that it cannot pass for a heading.
-fn block(role: &str, source: &str, tokens: u64, mark: char, body: &str) -> String {
+fn block(role: &str, source: &str, tokens: Option<u64>, mark: char, body: &str) -> String {
     let width = super::width().min(100);
     let mark = match mark {
         '+' => style(mark).green().bold(),
         '-' => style(mark).red().bold(),
         _ => style(mark),
     };
-    let (source, size) = (text::one_line(source), format!("~{}", text::counted(tokens, "token")));
-    let heading = format!("{mark} {:<9} {}", style(role).bold(), style(source).cyan());
-    let gap = width.saturating_sub(measure_text_width(&heading) + size.len()).max(2);
+    let source = text::one_line(source);
+    let mut heading = format!("{mark} {:<9} {}", style(role).bold(), style(source).cyan());
+    if let Some(size) = tokens.map(|tokens| format!("~{}", text::counted(tokens, "token"))) {
+        let gap = width.saturating_sub(measure_text_width(&heading) + size.len()).max(2);
+        heading += &format!("{:gap$}{}", "", style(size).dim());
+    }
     let body = text::wrap(&text::escape_for_terminal(body), width, "    ");
-    format!("{heading}{:gap$}{}\n{body}\n\n", "", style(size).dim())
+    format!("{heading}\n{body}\n\n")
 }

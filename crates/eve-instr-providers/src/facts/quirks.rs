@@ -4,7 +4,7 @@ use super::{
     row::{ParsedModelId, ReasoningControl},
     table::look_up,
 };
-use crate::dialect::{Dialect, Effort, Quirk};
+use crate::dialect::{Dialect, Effort};
 
 /// Adds the model's quirks and reply limit, and brings the effort into the model's range.
 pub(crate) fn adapt(dialect: &mut Dialect) {
@@ -20,12 +20,6 @@ pub(crate) fn adapt(dialect: &mut Dialect) {
         Some(ReasoningControl::Budget) => {
             dialect.thinking_budget = dialect.effort.take().and_then(budget)
         }
-        None => {}
-    }
-    // OpenAI's models take a temperature exactly when they do not reason.
-    match dialect.effort.filter(|_| dialect.has(Quirk::OpenaiSchemas)) {
-        Some(Effort::None) => _ = dialect.quirks.remove(&Quirk::NoSampling),
-        Some(_) => _ = dialect.quirks.insert(Quirk::NoSampling),
         None => {}
     }
 }

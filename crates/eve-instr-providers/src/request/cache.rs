@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{conversation::RequestMessage, json::Json};
-use crate::dialect::Dialect;
+use crate::dialect::{Api, Dialect, Quirk};
 
 /// The value of a `cache_control` field.
 #[derive(Clone, Copy, Serialize)]
@@ -14,9 +14,15 @@ pub(crate) struct Breakpoint {
 }
 
 impl Breakpoint {
-    pub(crate) fn new(dialect: &Dialect, model_options: &Json) -> Self {
-        Self { ttl: is_long_lived(&dialect.provider, model_options).then_some("1h") }
+    /// The breakpoint that requests of `dialect` carry, if they carry one.
+    pub(crate) fn of(dialect: &Dialect, model_options: &Json) -> Option<Self> {
+        let ttl = is_long_lived(&dialect.provider, Some(dialect), model_options).then_some("1h");
+        has_breakpoints(dialect).then_some(Self { ttl })
     }
+}
+
+fn has_breakpoints(dialect: &Dialect) -> bool {
+    dialect.api == Api::Messages || dialect.has(Quirk::CacheBreakpoints)
 }
 
 /// A tool, block or part, which may end a cached prefix.
@@ -45,14 +51,17 @@ pub(crate) fn mark_last<T>(
     items
 }
 
-/// Whether the options ask for a cache that lasts an hour.
-pub(crate) fn is_long_lived(provider: &str, model_options: &Json) -> bool {
-    let paths = [
-        "promptCache.anthropic.ttl",
-        "providerOptions.anthropic.cacheControl.ttl",
-        &format!("providerOptions.{provider}.cacheControl.ttl"),
-    ];
-    paths.iter().any(|path| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h"))
+/// Whether a request asks for a cache that lasts an hour. `dialect` is `None` if the route is not known.
+pub(crate) fn is_long_lived(
+    provider: &str,
+    dialect: Option<&Dialect>,
+    model_options: &Json,
+) -> bool {
+    let is_an_hour = |path: &str| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h");
+    // `promptCache` reaches a server only in our own breakpoints.
+    (dialect.is_none_or(has_breakpoints) && is_an_hour("promptCache.anthropic.ttl"))
+        || is_an_hour("providerOptions.anthropic.cacheControl.ttl")
+        || is_an_hour(&format!("providerOptions.{provider}.cacheControl.ttl"))
 }
 
 /// Pairs `breakpoint` with the last entry, and with the entry that ended the previous request. Anthropic

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::{
     json::Json,
+    options,
     schemas::{self, claude},
     text::add_paragraph,
 };
-use crate::dialect::{Dialect, Effort, Quirk};
+use crate::dialect::{Api, Dialect, Effort, Quirk};
 
 /// The sampling fields, which have the same names in all protocols.
 #[derive(Default, Serialize)]
@@ -23,12 +24,26 @@ pub(crate) struct Sampling {
 
 pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt) -> Sampling {
     let (temperature, top_p) = (prompt.options.temperature, prompt.options.top_p);
-    if dialect.has(Quirk::NoSampling) {
+    if temperature.or(top_p).is_none() || refuses_sampling(dialect, prompt) {
         return Sampling::default();
     }
     // Claude refuses a temperature and top-p together.
     let top_p = top_p.filter(|_| temperature.is_none() || !dialect.has(Quirk::Claude));
     Sampling { temperature, top_p }
+}
+
+/// OpenAI's models take a temperature exactly when they do not reason. Calls stored in format 2 have the
+/// answer in their quirks.
+fn refuses_sampling(dialect: &Dialect, prompt: &Prompt) -> bool {
+    let options = options::model_options(&prompt.options);
+    let is_sent = (dialect.provider == "openai" || dialect.api == Api::Gateway)
+        && !dialect.has(Quirk::NoReasoning);
+    let authored = options.at("providerOptions.openai.reasoningEffort").filter(|_| is_sent);
+    let reasons = (authored.and_then(|it| it.value().as_str()).map(|effort| effort != "none"))
+        .or(dialect.effort.map(|effort| effort != Effort::None));
+    reasons
+        .filter(|_| dialect.has(Quirk::OpenaiSchemas) && dialect.has(Quirk::TranslatedOptions))
+        .unwrap_or(dialect.has(Quirk::NoSampling))
 }
 
 /// The tool choice, unless the request has no tools: no provider accepts a choice then.

@@ -1,7 +1,7 @@
 //! Where `modelOptions` and a caller's own fields go, and which routes they forbid.
 
-use eve_instr_model::CallOptions;
-use eve_instr_providers::{Route, RouteOptions, request_body};
+use eve_instr_model::{CallOptions, Timestamp};
+use eve_instr_providers::{Prices, Route, RouteOptions, request_body};
 use serde_json::{Value, json};
 
 use crate::prompts::{agent, user};
@@ -130,4 +130,52 @@ fn own_fields_add_to_a_request_but_cannot_replace_its_prompt() {
     assert_eq!(body["reasoning"], json!({ "effort": "low", "summary": "auto" }));
     assert_eq!(body.get("include"), None);
     assert!(route("openai/x").check(&CallOptions::default().body_field("input", "")).is_err());
+}
+
+#[test]
+fn an_option_in_snake_case_is_the_same_option() {
+    let cache = |name: &str| for_providers(&json!({ "anthropic": { name: { "ttl": "1h" } } }));
+    assert_eq!(
+        body("anthropic/x", cache("cache_control")),
+        body("anthropic/x", cache("cacheControl"))
+    );
+    let options = for_providers(&json!({ "anthropic": { "inference_geo": "us" } }));
+    let refusal = route("openai/x").check(&options).unwrap_err().to_string();
+    assert!(refusal.contains("restricts where data goes"), "{refusal}");
+}
+
+#[test]
+fn an_effort_among_the_options_decides_whether_a_temperature_is_sent() {
+    for id in ["openai/gpt-5.2", "gateway/openai/gpt-5.2"] {
+        for (effort, sent) in [("high", Value::Null), ("none", json!(0.25))] {
+            let options = for_providers(&json!({ "openai": { "reasoningEffort": effort } }));
+            assert_eq!(body(id, options.temperature(0.25))["temperature"], sent, "{id} {effort}");
+        }
+    }
+}
+
+#[test]
+fn an_option_cannot_raise_the_limit_on_a_reply() {
+    let base_url = Some("http://localhost/v1".into());
+    let route = Route::openai("x", "", &RouteOptions { base_url, ..Default::default() }).unwrap();
+    for (asked, sent) in [(9000, 500), (100, 100)] {
+        let mut prompt = agent([user("Hi")]);
+        let options = for_providers(&json!({ "openai": { "maxCompletionTokens": asked } }));
+        prompt.options = options.max_output_tokens(500);
+        let body: Value =
+            serde_json::from_slice(&request_body(route.profile(), &prompt).unwrap()).unwrap();
+        let limits = ["max_completion_tokens", "max_tokens"].map(|name| body[name].as_u64());
+        assert_eq!(limits.into_iter().flatten().next(), Some(sent));
+    }
+}
+
+#[test]
+fn a_cache_is_priced_for_an_hour_only_where_an_hour_is_asked_for() {
+    let mut options = CallOptions::default();
+    options.model_options = Some(json!({ "promptCache": { "anthropic": { "ttl": "1h" } } }).into());
+    for id in ["anthropic/claude-sonnet-4.5", "gateway/anthropic/claude-sonnet-4.5"] {
+        let is_asked = body(id, options.clone()).to_string().contains(r#""ttl":"1h""#);
+        let rates = Prices::default().rates(route(id).profile(), &options, Timestamp(0), 1000);
+        assert_eq!(rates.unwrap().cache_write > 5.0, is_asked, "{id}");
+    }
 }

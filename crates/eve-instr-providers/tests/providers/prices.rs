@@ -1,6 +1,6 @@
 //! List prices, and a file of prices over them.
 
-use eve_instr_model::{CallOptions, Timestamp, Usage};
+use eve_instr_model::{CallOptions, ModelProfile, Timestamp, Usage};
 use eve_instr_providers::Prices;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ const NOON: Timestamp = Timestamp(1_793_534_400_000);
 fn rates(prices: &Prices, id: &str, options: Value, at: Timestamp, input: u64) -> Option<[f64; 4]> {
     let mut call = CallOptions::default();
     call.model_options = Some(options.into());
-    let rates = prices.rates(id, &call, at, input)?;
+    let rates = prices.rates(&ModelProfile::new(id), &call, at, input)?;
     let all = [rates.input, rates.cache_read, rates.cache_write, rates.output];
     Some(all.map(|rate| (rate * 1000.0).round() / 1000.0))
 }
@@ -63,7 +63,9 @@ fn a_file_overrules_the_list_and_its_cache_rates_default_to_input() {
     for id in ["openai/gpt-4o", "gateway/openai/gpt-4o", "openai-responses/gpt-4o"] {
         assert_eq!(rates(&prices, id, json!({}), NOON, 1), Some([2.0, 0.5, 2.0, 10.0]));
     }
-    let rates = prices.rates("openai/gpt-4o", &CallOptions::default(), NOON, 1000).unwrap();
+    let rates = prices
+        .rates(&ModelProfile::new("openai/gpt-4o"), &CallOptions::default(), NOON, 1000)
+        .unwrap();
     let usage = Usage { input: 1000, output: 50, cache_read: Some(400), cache_write: Some(100) };
     assert!((rates.usd(usage) - 0.0019).abs() < 1e-12);
     let only_cached = Usage { input: 0, ..usage };

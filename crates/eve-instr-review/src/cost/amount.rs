@@ -27,24 +27,16 @@ pub struct PricedTokens {
 impl PricedTokens {
     /// The cost, at current prices, of sending and caching again the part of the prompt after the cache break
     /// in `diff`. The tokens are an estimate.
-    pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions) -> Self {
+    pub fn of_diff(prices: &Prices, diff: &Diff) -> Self {
         let Some(prefix) = diff.broken_prefix() else {
             return Self::default();
         };
         let (input, whole) = (prefix.afresh, prefix.kept + prefix.afresh);
+        let mut options = CallOptions::default();
+        options.model_options = diff.model_options.clone();
         let rates =
-            diff.model.as_ref().and_then(|model| prices.rates(model, options, now(), whole));
+            diff.model.as_ref().and_then(|model| prices.rates(model, &options, now(), whole));
         Self::priced(Usage { input, cache_write: Some(input), ..Usage::default() }, rates)
-    }
-
-    /// What one request to `model` costs now.
-    pub(crate) fn of_request(
-        prices: &Prices,
-        model: &str,
-        options: &CallOptions,
-        usage: Usage,
-    ) -> Self {
-        Self { calls: 1, ..Self::priced(usage, prices.rates(model, options, now(), usage.input)) }
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
@@ -99,7 +91,7 @@ fn with_every_count<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok
     Usage { cache_read, cache_write, ..*usage }.serialize(serializer)
 }
 
-fn now() -> Timestamp {
+pub(super) fn now() -> Timestamp {
     Timestamp(jiff::Timestamp::now().as_millisecond())
 }
 

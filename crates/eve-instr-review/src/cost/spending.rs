@@ -1,35 +1,60 @@
-//! What past calls cost, one by one and together, and what such a sum leaves out.
+//! What calls cost, one by one and together, and what such a sum leaves out.
 
 use std::collections::BTreeSet;
 
-use eve_instr_model::counted;
+use eve_instr_model::{CallOptions, ModelProfile, Usage, counted};
 use eve_instr_runtime::{
     CallReport, PastCall, Totals,
     providers::{Prices, Rates},
 };
 use serde::Serialize;
 
-use super::PricedTokens;
+use super::{PricedTokens, amount};
 
-/// What one past call cost.
+/// What one call of a model cost.
 #[derive(Debug, Clone, Copy)]
 pub struct CallCost {
     /// The tokens and dollars, with any attempts that were retried.
     pub amount: PricedTokens,
     /// The rates of every attempt, since each sent the same prompt.
     pub(super) rates: Option<Rates>,
+    is_cache_unknown: bool,
     is_at_base_url: bool,
 }
 
 impl CallCost {
-    /// Prices a call at the rates of its own time.
+    /// Prices a past call at the rates of its own time.
     pub fn of(prices: &Prices, report: &CallReport, given: &PastCall) -> Self {
         let rates =
-            prices.rates(&report.model, &given.prompt.options, report.at, report.input_tokens());
-        let attempts = report.attempts().map(|usage| PricedTokens::priced(usage, rates));
+            prices.rates(&given.model, &given.prompt.options, report.at, report.input_tokens());
+        Self::at_rates(prices, &given.model, rates, report.usage, report.retried)
+    }
+
+    /// Prices a request that is made now. `retried` is the usage of its earlier attempts.
+    pub(crate) fn now(
+        prices: &Prices,
+        model: &ModelProfile,
+        options: &CallOptions,
+        usage: Usage,
+        retried: Option<Usage>,
+    ) -> Self {
+        let rates = prices.rates(model, options, amount::now(), usage.input);
+        Self::at_rates(prices, model, rates, Some(usage), retried)
+    }
+
+    fn at_rates(
+        prices: &Prices,
+        model: &ModelProfile,
+        rates: Option<Rates>,
+        usage: Option<Usage>,
+        retried: Option<Usage>,
+    ) -> Self {
+        let attempts = usage.into_iter().chain(retried).map(|it| PricedTokens::priced(it, rates));
         let amount = PricedTokens { calls: 1, ..attempts.sum() };
-        let is_at_base_url = amount.usd > Some(0.0) && prices.is_uncertain(&given.model);
-        Self { amount, rates, is_at_base_url }
+        let is_cache_unknown =
+            rates.is_some() && usage.is_some_and(|it| it.input > 0 && it.cache_read.is_none());
+        let is_at_base_url = amount.usd > Some(0.0) && prices.is_uncertain(model);
+        Self { amount, rates, is_cache_unknown, is_at_base_url }
     }
 }
 
@@ -51,10 +76,7 @@ impl Spending {
         (caveats.copied, caveats.uncounted) = (self.totals.copied, self.totals.uncounted);
         if counts {
             self.amount += cost.amount;
-            caveats.unpriced.extend((cost.amount.unpriced_tokens > 0).then(|| call.model.clone()));
-            let lacks_cache = call.usage.is_some_and(|usage| usage.cache_read.is_none());
-            caveats.cache_unknown += u64::from(lacks_cache && cost.rates.is_some());
-            caveats.at_base_url += u64::from(cost.is_at_base_url);
+            caveats.add(&call.model, cost);
         }
         counts
     }
@@ -84,9 +106,11 @@ pub struct CostCaveats {
 }
 
 impl CostCaveats {
-    /// The caveats of a sum that lacks only the prices of these `models`.
-    pub fn of_unpriced(models: impl IntoIterator<Item = String>) -> Self {
-        Self { unpriced: models.into_iter().collect(), ..Self::default() }
+    /// Notes what is assumed in the `cost` of a call to `model`.
+    pub(crate) fn add(&mut self, model: &str, cost: &CallCost) {
+        self.unpriced.extend((cost.amount.unpriced_tokens > 0).then(|| model.into()));
+        self.cache_unknown += u64::from(cost.is_cache_unknown);
+        self.at_base_url += u64::from(cost.is_at_base_url);
     }
 
     /// A sentence or two for each caveat that applies.

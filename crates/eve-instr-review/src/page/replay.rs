@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{render, shown_change};
-use crate::{CallComparison, CostCaveats, Replay};
+use crate::{CallComparison, Replay};
 
 /// An HTML page with the calls of `replay` by effect, each with its answers side by side and its
 /// edits. It loads nothing, and holds the calls' inputs and answers.
@@ -21,14 +21,13 @@ pub fn replay_page(replay: &Replay) -> String {
             "sides": sides, "failures": failures,
         })
     };
-    let unpriced = CostCaveats::of_unpriced(replay.unpriced.clone()).notes();
     let notes =
         replay.skipped.sentence().into_iter().chain(replay.caveats.iter().map(ToString::to_string));
     let data = json!({
         "sessions": replay.sessions,
         "requests": replay.spent.calls,
         "price": replay.spent.price(),
-        "notes": Vec::from_iter(notes.chain(unpriced)),
+        "notes": Vec::from_iter(notes.chain(replay.cost_caveats.notes())),
         "effects": Vec::from_iter(effects.into_iter().map(|effect| (effect, effect.heading()))),
         "edits": Vec::from_iter(replay.edits.iter().map(shown_change)),
         "calls": Vec::from_iter(replay.calls.iter().map(call)),

@@ -65,6 +65,7 @@ pub async fn page_with(
     let PageBuilder { spending, sources, parts, lists, messages, calls, .. } = builder;
     let data = json!({
         "session": session.id(),
+        "turns": session.view().await?.turns,
         "totals": spending.totals,
         "price": spending.amount.price(),
         "notes": spending.notes(),

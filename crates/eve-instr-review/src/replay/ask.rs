@@ -10,7 +10,7 @@ use eve_instr_runtime::providers::{Prices, Route};
 use futures_util::{StreamExt, stream};
 
 use super::{AnswerSample, CallComparison, EffectOnAnswer, Replay};
-use crate::PricedTokens;
+use crate::{CallCost, CostCaveats, PricedTokens};
 
 const REQUESTS_AT_ONCE: usize = 8;
 
@@ -29,7 +29,11 @@ pub struct ReplayDestination {
 impl ReplayDestination {
     /// The id of the model that gets the requests.
     pub fn model(&self) -> &str {
-        &self.named.as_ref().unwrap_or(&self.first).id
+        &self.profile().id
+    }
+
+    fn profile(&self) -> &ModelProfile {
+        self.named.as_ref().unwrap_or(&self.first)
     }
 }
 
@@ -42,9 +46,13 @@ struct ReplayRequest {
 }
 
 impl Replay {
-    /// What [`ask`](Self::ask) would send to each destination. It assumes that nothing is cached, and
-    /// that each answer is as long as the stored one.
-    pub fn estimate(&self, prices: &Prices) -> Vec<(ReplayDestination, PricedTokens)> {
+    /// What [`ask`](Self::ask) would send to each destination, and the caveats of the prices. It assumes
+    /// that nothing is cached, and that each answer is as long as the stored one.
+    pub fn estimate(
+        &self,
+        prices: &Prices,
+    ) -> (Vec<(ReplayDestination, PricedTokens)>, CostCaveats) {
+        let mut caveats = CostCaveats::default();
         let (destinations, requests) = self.requests();
         let mut plan: Vec<_> =
             destinations.into_iter().map(|it| (it, PricedTokens::default())).collect();
@@ -52,9 +60,11 @@ impl Replay {
             let (call, (destination, sum)) = (&self.calls[call], &mut plan[destination]);
             let prompt = call.prompt(is_edited);
             let usage = call.expected_usage(prompt);
-            *sum += PricedTokens::of_request(prices, destination.model(), &prompt.options, usage);
+            let cost = CallCost::now(prices, destination.profile(), &prompt.options, usage, None);
+            *sum += cost.amount;
+            caveats.add(destination.model(), &cost);
         }
-        plan
+        (plan, caveats)
     }
 
     /// Asks the models, several requests at a time, and calls `on_answer` after each request.
@@ -100,31 +110,30 @@ impl Replay {
             answers.next().await
         {
             let call = &mut self.calls[call];
-            let usage = match answer {
+            let (usage, retried) = match answer {
                 Ok(reply) => {
                     let reply = reply.consistent();
-                    let mut usage =
+                    let usage =
                         reply.usage.unwrap_or_else(|| call.expected_usage(call.prompt(is_edited)));
-                    usage += reply.retry_usage.unwrap_or_default();
                     let sample = AnswerSample::of(
                         &Message { origin: Origin::Model, parts: reply.parts },
                         &call.prompts,
                     );
                     if is_edited { &mut call.edited } else { &mut call.unedited }.push(sample);
-                    usage
+                    (usage, reply.retry_usage)
                 }
                 Err(error) => {
                     call.failures.push(error.message);
-                    error.usage.unwrap_or_default()
+                    (error.usage.unwrap_or_default(), None)
                 }
             };
             call.effect =
                 EffectOnAnswer::of(&call.sides(), if self.samples.is_some() { 2 } else { 1 });
-            let model = destinations[destination].model();
-            let amount =
-                PricedTokens::of_request(prices, model, &call.prompt(is_edited).options, usage);
-            self.spent += amount;
-            self.unpriced.extend((amount.unpriced_tokens > 0).then(|| model.into()));
+            let (model, options) =
+                (clients[destination].profile(), &call.prompt(is_edited).options);
+            let cost = CallCost::now(prices, model, options, usage, retried);
+            self.spent += cost.amount;
+            self.cost_caveats.add(&model.id, &cost);
             on_answer();
         }
         Ok(())
@@ -179,6 +188,6 @@ impl CallComparison {
         let output = report
             .usage
             .map_or_else(|| estimate_tokens(&self.stored.to_string()), |usage| usage.output);
-        Usage { input, output, ..Usage::default() }
+        Usage { input, output, cache_read: Some(0), ..Usage::default() }
     }
 }

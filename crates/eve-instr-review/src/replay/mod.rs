@@ -21,7 +21,7 @@ pub use self::{
     comparison::{AnswerSample, CallComparison, SampledToolCall},
     effect::EffectOnAnswer,
 };
-use crate::PricedTokens;
+use crate::{CostCaveats, PricedTokens};
 
 /// A replay of past calls. [`add`](Self::add) finds the calls that an edit changes,
 /// [`estimate`](Self::estimate) says what asking would cost, and [`ask`](Self::ask) asks.
@@ -58,10 +58,10 @@ pub struct Replay {
     /// The ways in which the edited prompts may be inaccurate.
     pub caveats: BTreeSet<ReplayCaveat>,
     /// What asking has cost so far.
-    // Not a `Spending`, which adds up stored calls. A replay's requests have no `CallReport`.
     pub spent: PricedTokens,
-    /// The models whose tokens have no price.
-    pub unpriced: BTreeSet<String>,
+    /// What `spent` leaves out or assumes.
+    #[serde(flatten)]
+    pub cost_caveats: CostCaveats,
     #[serde(skip)]
     options: ReplayOptions,
     /// How often each of the two prompts is asked, if more than once.

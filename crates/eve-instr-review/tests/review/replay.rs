@@ -53,7 +53,7 @@ async fn samples_show_that_a_changed_answer_was_chance() {
     assert_eq!(replay.calls[0].effect, EffectOnAnswer::Words);
 
     let mut replay = replay.samples(NonZeroUsize::new(2).unwrap());
-    assert_eq!(replay.estimate(&Prices::default())[0].1.calls, 3, "one answer is in");
+    assert_eq!(replay.estimate(&Prices::default()).0[0].1.calls, 3, "one answer is in");
     ask(&mut replay, Scripted::new().text("Yes.").text("No.").text("Yes.")).await.unwrap();
     assert_eq!(replay.calls[0].effect, EffectOnAnswer::Chance);
 }

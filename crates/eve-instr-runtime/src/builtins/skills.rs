@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use eve_instr_model::{
-    History, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec,
-    host::Skills,
+    History, Message, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput,
+    ToolSpec, host::Skills,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -29,9 +29,7 @@ pub struct SkillRequest {
 impl SkillRequest {
     /// The request that the message at `index` answers, if that message holds a skill's text.
     pub fn answered_at(history: &History, index: usize) -> Option<Self> {
-        let message = history.get(index)?;
-        let is_skill = matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL);
-        let (id, _) = message.tool_result().filter(|(_, output)| is_skill && !output.is_error)?;
+        let (id, _) = history.get(index).filter(|it| holds_skill(it))?.tool_result()?;
         let mut earlier = (0..index).rev().filter_map(|index| history.get(index));
         let reply = earlier.find(|message| message.role() == MessageRole::Assistant)?;
         Self::of(reply.tool_calls().find(|call| call.id == id)?)
@@ -50,6 +48,12 @@ impl SkillRequest {
     pub fn file(&self) -> Option<&str> {
         Skill::supporting_path(self.path.as_deref()?)
     }
+}
+
+/// Whether `message` is the result of a call that loaded a skill.
+pub(crate) fn holds_skill(message: &Message) -> bool {
+    matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL)
+        && message.tool_result().is_some_and(|(_, output)| !output.is_error)
 }
 
 /// The results at `indexes` that hold the body of a skill, each with the skill's name.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use eve_instr_model::Message;
+use eve_instr_model::{CallOptions, JsonText, Message};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -103,6 +103,19 @@ impl Change {
     pub(super) fn of_setting(name: &str, [before, after]: [Option<String>; 2]) -> Option<Self> {
         let (kind, source) = (ChangeKind::Setting, name.into());
         (before != after).then_some(Self { kind, source, before, after })
+    }
+
+    /// The change from the `modelOptions` of the `stored` options to `present`, if they differ.
+    pub(super) fn of_model_options(
+        stored: &CallOptions,
+        present: &Option<JsonText>,
+    ) -> Option<Self> {
+        // No cache key means that no options were stored, as in format 1, so there is nothing to compare.
+        stored.cache_key?;
+        let canonical = |options: &Option<JsonText>| {
+            JsonText::laid_over(options.clone(), options).map(|it| it.as_str().to_owned())
+        };
+        Self::of_setting("modelOptions", [&stored.model_options, present].map(canonical))
     }
 
     /// Converts a list diff to changes. `describe` returns an item's source and text.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, Source, ToolSet,
-    ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, EveRule, JsonText, ModelProfile, Role, Scope, Skill, Source,
+    ToolSet, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,9 +31,12 @@ pub struct Diff {
     pub kept_from_start: Vec<String>,
     /// The prefix that the next prompt shares with the latest. `None` before a session's first call.
     pub prefix: Option<Prefix>,
-    /// The id of the model that the next prompt would go to, if that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
+    /// The model that the next prompt would go to, if that is known. It is not serialized.
+    #[serde(skip)]
+    pub model: Option<Arc<ModelProfile>>,
+    /// The `modelOptions` of the next call, on which its price may depend. They are not serialized.
+    #[serde(skip)]
+    pub model_options: Option<JsonText>,
     /// Whether the deployment's digest changes. This can be true even if no change is listed.
     #[serde(default)]
     pub changes_deployment: bool,
@@ -87,7 +90,8 @@ impl Diff {
                 .collect(),
             kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
-            model: new.settings().model.clone(),
+            model: new.settings().model.as_deref().map(ModelProfile::new).map(Arc::new),
+            model_options: new.settings().model_options.clone(),
             changes_deployment,
             files_unknown: false,
         }

@@ -24,6 +24,8 @@ pub struct AgentManifest {
     dynamic_tools: Vec<(SavedResolver, ToolSet)>,
     dynamic_model: Option<SavedResolver>,
     memory: Vec<SavedMemorySlot>,
+    has_parked_agents: bool,
+    has_usage_limit: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     approval_policies: Vec<SavedPolicy>,
 }
@@ -118,6 +120,8 @@ impl AgentManifest {
                 .collect(),
             dynamic_model: agent.dynamic_model().map(SavedResolver::of),
             memory: memory.collect(),
+            has_parked_agents: agent.parked_agents().is_some(),
+            has_usage_limit: agent.usage_limit().is_some(),
             approval_policies: policies.map(|it| SavedPolicy { is_set: it.is_set() }).collect(),
         }
     }
@@ -150,6 +154,12 @@ impl AgentManifest {
             let mut slot = MemorySlot::per_caller(&saved.name, saved.clone());
             (slot.source, slot.description) = (saved.source, saved.description);
             agent = agent.memory(slot);
+        }
+        if self.has_parked_agents {
+            agent = agent.parked_agents(async |_| Ok(Vec::new()));
+        }
+        if self.has_usage_limit {
+            agent = agent.usage_limit(async |_| Ok(false));
         }
         self.approval_policies.into_iter().fold(agent, |agent, it| agent.approval(it)).build()
     }

@@ -119,7 +119,7 @@ impl Session {
         let log = SessionLog::open(self).await?;
         let mut previous = PreviousCall::still_in(log.state());
         if previous.is_none() && log.state().model.is_some() {
-            // History was cleared, summarised or withdrawn after the call, so only the journal has its prompt.
+            // The prompt was rewritten after the call, as by a clear, so only the journal has the call.
             previous = JournalWalk::of(self).await?.previous_call().await?;
         }
         Ok(Preview::of(log, delivery, previous).await?.0)

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec, is_blank,
+    Agent, AgentTool, Digest, EveRule, JsonText, Message, Origin, Scope, Source, ToolSpec,
+    is_blank,
     journal::{Ending, Entry, TurnStart},
 };
 
@@ -21,6 +22,7 @@ use crate::{
         folds::{PreviousCall, ordinary_call},
         is_seed,
     },
+    turn,
 };
 
 impl Session {
@@ -38,7 +40,7 @@ impl Session {
         let current = state.model.clone().map(|it| PreviousCall::new(ordinary_call(&state, it)));
         let (preview, next, tools) = Preview::of(log, delivery, current).await?;
 
-        let mut diff = Diff { refused_tools: refused_tools(&state, &tools), ..Diff::default() };
+        let mut diff = Diff { refused_tools: self.refused_tools(&state).await?, ..Diff::default() };
         diff.changes_deployment = state.deployment != Some(agent.deployment());
         if diff.changes_deployment {
             let saved =
@@ -47,11 +49,17 @@ impl Session {
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
         let next_model = next_model(model, &preview.model);
-        diff.model = Some(next_model.id.clone());
+        diff.model = Some(next_model.clone());
+        diff.model_options = preview.prompt.options.model_options.clone();
         let ids = [model, next_model].map(|it| Some(it.id.clone()));
         diff.changes.extend(Change::of_setting("model", ids));
         let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
         diff.changes.extend(Change::of_setting("rules", rules));
+        if diff.changes_deployment {
+            let sent = state.turn.as_ref().and_then(|it| it.start.options.model_options.clone());
+            let present = JsonText::laid_over(sent, &diff.model_options);
+            diff.changes.extend(Change::of_model_options(&state.prompt.options, &present));
+        }
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
@@ -84,6 +92,22 @@ impl Session {
             );
         }
         Ok(Diff { prefix, ..diff })
+    }
+
+    /// The tools whose calls wait for an approval that would be refused.
+    async fn refused_tools(&self, state: &State) -> Result<Vec<String>, Error> {
+        let mut waiting = state.waiting();
+        waiting.retain(|it| it.waiting_for == WaitingFor::Approval);
+        let is_awaited = |spec: &&ToolSpec| waiting.iter().any(|it| it.call.name == spec.name);
+        let mut awaited: Vec<_> = state.offered_tools().filter(is_awaited).collect();
+        if !awaited.is_empty() {
+            let mut log = SessionLog::open_existing(self).await?;
+            // Another writer may have ended the turn since `state` was read.
+            log.draft = Draft::new(state.clone());
+            let tools = turn::tools_on_resume(log).await?;
+            awaited.retain(|spec| !tools.still_has(spec));
+        }
+        Ok(awaited.into_iter().map(|spec| spec.name.clone()).collect())
     }
 
     /// How the session's `session.started` text differs from what its first turn would be given now.
@@ -173,17 +197,6 @@ fn tool_code(state: &State, agent: &Agent, tools: &Toolbox) -> Vec<Change> {
         })
     };
     state.offered_tools().filter_map(change).collect()
-}
-
-fn refused_tools(state: &State, tools: &Toolbox) -> Vec<String> {
-    let waiting = state.waiting();
-    let is_awaited = |offered: &&ToolSpec| {
-        waiting
-            .iter()
-            .any(|it| it.waiting_for == WaitingFor::Approval && it.call.name == offered.name)
-    };
-    let refused = state.offered_tools().filter(is_awaited).filter(|spec| !tools.still_has(spec));
-    refused.map(|spec| spec.name.clone()).collect()
 }
 
 fn has_slot(agent: &Agent, name: &str) -> bool {

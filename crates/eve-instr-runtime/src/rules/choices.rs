@@ -41,10 +41,10 @@ impl ToolAndModelChoices {
         answers.find_map(|(_, selection)| selection.clone())
     }
 
-    /// The definition that chose the model `id`, if one did.
-    pub(crate) fn chooser_of(&self, id: &str) -> Option<&Source> {
-        let is_chosen = self.models.values().flatten().any(|selection| selection.id == id);
-        self.model_source.as_ref().filter(|_| is_chosen)
+    /// The definition that chose the model `id`, and its selection, if one did.
+    pub(crate) fn choice_of(&self, id: &str) -> Option<(&Source, &ModelSelection)> {
+        let selection = self.models.values().rev().flatten().find(|selection| selection.id == id);
+        self.model_source.as_ref().zip(selection)
     }
 
     pub(super) fn note_model(

@@ -158,7 +158,7 @@ fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, text: &Arc<st
 /// Appends each static user instruction whose present text is not in history.
 fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
     for (source, text) in statics(&deployment.agent, Role::User) {
-        if !draft.state().tracking.has_static_text(source, text) {
+        if !draft.state().tracking.has_static_text(source, &draft.as_stored(text)) {
             add_user_text(draft, source, Scope::Static, text);
         }
     }
@@ -208,7 +208,7 @@ fn system_change<'a, Parts: Iterator<Item = SystemPartRef<'a>>>(
 fn track_function(draft: &mut Draft, source: &Source, text: Option<&Arc<str>>, restore: bool) {
     let told = draft.state().tracking.function(source);
     match text {
-        Some(text) if told.is_some_and(|told| told.covers(text, restore)) => {}
+        Some(text) if told.is_some_and(|told| told.covers(&draft.as_stored(text), restore)) => {}
         Some(text) => add_user_text(draft, source, Scope::Function, text),
         None if told.is_some() => draft.stage(Entry::Untracked(source.clone())),
         None => {}
@@ -238,7 +238,7 @@ fn announce_edited_skills(draft: &mut Draft, deployment: &Deployment, offered: &
 fn announce(draft: &mut Draft, subject: Subject, snapshot: Option<&str>) {
     let told = draft.state().tracking.subject(subject);
     let Some(text) = snapshot.or(told.map(|_| announcement::empty(subject))) else { return };
-    if !told.is_some_and(|told| told.covers(text, true)) {
+    if !told.is_some_and(|told| told.covers(&draft.as_stored(text), true)) {
         draft.stage(Entry::Context(Message::new(Origin::Announcement(subject), text)));
     }
 }

@@ -1,6 +1,6 @@
 //! Entries that are decided and not yet committed.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use eve_instr_model::{
     host::{Secrets, TurnStateValues},
@@ -39,6 +39,11 @@ impl Draft {
         };
         self.state.apply(&entry);
         self.entries.push(entry);
+    }
+
+    /// `text` as it would be stored. Compare this with history, which never holds a secret.
+    pub(super) fn as_stored<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.secrets.redact(Cow::Borrowed(text))
     }
 
     /// Drops large results from memory. The journal still has them, so no entry is staged.

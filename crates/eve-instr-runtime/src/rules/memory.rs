@@ -44,7 +44,7 @@ pub(crate) fn recall(draft: &mut Draft, slot: &MemorySlot, records: Vec<Record>)
         match record.id.as_deref().and_then(|id| present.get(id)) {
             Some(text)
                 if [Some(&**text), text.strip_prefix(NEWER_VERSION)]
-                    .contains(&Some(&record.content)) =>
+                    .contains(&Some(&draft.as_stored(&record.content))) =>
             {
                 unchanged.extend(record.id);
             }

@@ -44,8 +44,7 @@ pub(crate) struct State {
     pub(crate) model: Option<Arc<ModelProfile>>,
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
-    /// The length and the digest of the history that the latest ordinary call was given.
-    pub(super) called_with: Option<(usize, Digest)>,
+    pub(super) latest_call: Option<LatestCall>,
     pub(crate) tracking: AppendedTextTracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
     /// The state values that tools and resolvers have saved.
@@ -91,6 +90,15 @@ pub(crate) struct SessionStart {
     pub(crate) imported: Digest,
     /// The start of the session's first turn, without attachments.
     pub(crate) first_turn: Option<Arc<TurnStart>>,
+}
+
+/// Enough of the latest ordinary call to tell whether the state still holds its prompt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct LatestCall {
+    pub(super) prompt: Digest,
+    /// How many messages the prompt had.
+    pub(super) messages: usize,
+    pub(super) model: Arc<ModelProfile>,
 }
 
 /// What a fork made before the first turn inherits from its original. Held until the fork's first turn.
@@ -326,8 +334,9 @@ impl State {
             Entry::Recorded(RecordedFact::History { shared, rest }) => {
                 self.edit_history(*shared, rest)
             }
-            Entry::Call { summary: None, .. } => {
-                self.called_with = Some((self.history().len(), self.history().digest()));
+            Entry::Call { prompt, summary: None, .. } => {
+                let (messages, model) = (self.history().len(), self.latest_model());
+                self.latest_call = Some(LatestCall { prompt: *prompt, messages, model });
             }
             Entry::Versions(_)
             | Entry::Call { .. }

@@ -1,5 +1,7 @@
 //! The entry points of a turn: a delivery, resuming or recovering the latest turn, and a preview.
 
+use std::sync::Arc;
+
 use eve_instr_model::{SessionId, journal::TurnStart};
 
 use super::{Turn, TurnObserver, spans};
@@ -7,7 +9,7 @@ use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
     journal::{QueueTicket, SessionLog},
     rules::{
-        Action, Draft,
+        Action, Draft, Toolbox,
         folds::{AttemptFinder, EarlierAttempt},
         opening::{self, OpenedTurn, TurnOpening},
     },
@@ -81,6 +83,16 @@ pub(crate) async fn preview(
         Turn::new(log, None, opened, TurnObserver::default()).await?.with_delivery(delivery);
     let action = turn.prepare().await?;
     Ok((turn, action))
+}
+
+/// The tools that a resumed turn would check its open calls against. Nothing is stored.
+pub(crate) async fn tools_on_resume(mut log: SessionLog) -> Result<Toolbox, Error> {
+    let mut opened = opening::resume(&mut log.draft, log.session.id())?;
+    // No model is called, so the handle need not have the one that the turn was sent with.
+    Arc::make_mut(&mut opened.start).own_model = None;
+    let mut turn = Turn::new(log, None, opened, TurnObserver::default()).await?;
+    turn.evaluator.restore_offer(&mut turn.log.draft).await?;
+    Ok(turn.evaluator.tools.clone())
 }
 
 async fn earlier_attempt(log: &SessionLog, start: &TurnStart) -> Result<EarlierAttempt, Error> {

@@ -2,7 +2,7 @@
 
 use std::{mem, sync::Arc};
 
-use eve_instr_model::{CallOptions, FailureKind, Headers, Usage};
+use eve_instr_model::{CallOptions, FailureKind, Headers, JsonText, Usage};
 use tracing::Instrument;
 
 use super::{
@@ -130,12 +130,14 @@ impl Compactor<'_> {
     fn options(&self, summarizer: &Model) -> CallOptions {
         let ordinary = self.rules.options_in(self.log.state());
         let mut options = CallOptions::default();
-        options.model_options = ordinary.model_options;
+        let own = &summarizer.options.model_options;
+        options.model_options = JsonText::laid_over(own.clone(), &ordinary.model_options);
         options.extra_body = summarizer.options.extra_body.clone();
         options.headers = summarizer.options.headers.clone();
-        if let (Some(own), Some(other)) = (&self.model.client, &summarizer.client)
-            && Arc::ptr_eq(own, other)
+        if let (Some(client), Some(other)) = (&self.model.client, &summarizer.client)
+            && Arc::ptr_eq(client, other)
         {
+            options.model_options = JsonText::laid_over(ordinary.model_options, own);
             options.extra_body = ordinary.extra_body;
             options.headers = self.headers.clone().over(&options.headers);
         }

@@ -21,10 +21,11 @@ pub(crate) mod spans;
 mod steps;
 mod tools;
 
-pub(crate) use begin::{begin, carry_on, preview};
+pub(crate) use begin::{begin, carry_on, preview, tools_on_resume};
 pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;
+pub(crate) use models::model_options;
 pub(crate) use observer::TurnObserver;
 pub(crate) use resolve::{PARKED_AGENTS, ResolverEvaluator, TurnSetup, USAGE_LIMIT};
 pub(crate) use steps::Turn;

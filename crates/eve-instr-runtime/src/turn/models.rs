@@ -103,6 +103,17 @@ impl<'a> SessionModels<'a> {
     }
 }
 
+/// The `modelOptions` with which `agent` would call the model that `state` has, without choosing it again.
+pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> Option<JsonText> {
+    let (models, profile) = (SessionModels { session, agent }, state.latest_model());
+    let selection = match state.choices.choice_of(&profile.id) {
+        Some((_, chosen)) => agent.settings().fill_in(chosen.clone()),
+        None => models.latest(state),
+    };
+    let model = Model::from(ModelProfile::clone(&profile));
+    models.rules(&model, &selection).options_in(state).model_options
+}
+
 pub(super) fn limits_of(profile: &ModelProfile) -> ModelLimits {
     let facts = ModelFacts::of(profile);
     ModelLimits { window: facts.context_window, reply: facts.reply_limit }

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Agent, AgentBuilder, Approval, Caller, Settings, TenantId};
+use eve_instr_model::{
+    Agent, AgentBuilder, Approval, Caller, Dynamic, JsonText, ModelProfile, Reply, Settings,
+    TenantId,
+};
 use eve_instr_runtime::{
     Answer, CallOptions, Error, Model as Configured, Runtime, Session, providers::Scripted,
 };
+use serde_json::json;
 
 use crate::support::{Model, history, in_memory, session, summarized, tool, waiting_call};
 
@@ -115,4 +119,42 @@ async fn a_summary_has_the_agents_model_options_before_a_dynamic_model_has_chose
     runtime.deploy(agent.dynamic_model(async |_| Ok(Some("large".into()))).build().unwrap());
     of(&runtime, "north").compact().await.unwrap().unwrap();
     assert_eq!(model.prompts()[1].options.model_options, settings.model_options);
+}
+
+fn retaining(is_allowed: bool) -> Option<JsonText> {
+    Some(json!({ "providerOptions": { "gateway": { "zeroDataRetention": !is_allowed } } }).into())
+}
+
+#[tokio::test]
+async fn a_summariser_keeps_its_own_restrictions() {
+    let (summarizer, mut options) = (Model::saying("short"), CallOptions::default());
+    options.model_options = retaining(false);
+    let model =
+        summarized(Model::saying("ok"), Configured::from(summarizer.clone()).options(options));
+    talk_and_compact(&session(in_memory(Agent::builder()).model(model))).await;
+    assert_eq!(summarizer.prompts()[0].options.model_options, retaining(false));
+}
+
+#[tokio::test]
+async fn a_diff_and_a_replay_follow_an_edit_to_the_options_under_a_dynamic_model() {
+    let agent = |is_allowed| {
+        let settings = Settings { model_options: retaining(is_allowed), ..Settings::default() };
+        let choice = Dynamic::new("choice").on_turn_start(async |_| Ok(Some("echo".into())));
+        Agent::builder().settings(settings).model_from(choice)
+    };
+    let runtime = in_memory(agent(true))
+        .models(async |_, chosen| {
+            Ok(Model::with_profile(ModelProfile::new(&chosen.id), |_| Ok(Reply::text("ok"))))
+        })
+        .build();
+    let session = of(&runtime, "north");
+    session.send("hi").await.unwrap();
+    runtime.deploy(agent(false).build().unwrap());
+
+    let mut calls = Vec::new();
+    session.replay_calls(&Default::default(), |call| calls.push(call)).await.unwrap();
+    assert!(calls[0].stored.chosen_by.is_some());
+    assert_eq!(calls[0].edited.options.model_options, retaining(false));
+    assert_eq!(calls[0].changes[0].source, "modelOptions");
+    assert_eq!(session.diff().await.unwrap().changes, calls[0].changes);
 }

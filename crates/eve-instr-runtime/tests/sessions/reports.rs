@@ -1,12 +1,16 @@
 //! Past calls with their replies and totals, and what a preview says of the cache.
 
+use std::sync::Arc;
+
 use eve_instr_model::{
-    Agent, FailureKind, Instruction, ModelError, Usage,
+    Agent, Approval, Caller, Context, Digest, Dynamic, FailureKind, Instruction, ModelError, Usage,
     memory::{FileMemory, MemorySlot},
 };
-use eve_instr_runtime::{BreakCause, CallReport, Diff, Reply, SourceSize, Totals};
+use eve_instr_runtime::{
+    AgentManifest, Answer, BreakCause, CallReport, Diff, Reply, SourceSize, Totals,
+};
 
-use crate::support::{Model, in_memory, session, summarized, tool, words};
+use crate::support::{Model, history, in_memory, session, summarized, tool, waiting_call, words};
 
 fn replies<'a>(calls: impl IntoIterator<Item = &'a CallReport>) -> Vec<String> {
     calls.into_iter().map(|call| call.reply.as_ref().unwrap().text().into_owned()).collect()
@@ -132,8 +136,46 @@ fn a_diff_lists_the_memos_of_every_resolver_and_of_no_memory() {
         .usage_limit(async |_| Ok(false))
         .parked_agents(async |_| Ok(Vec::new()));
     let edited = agent.clone().instruction("policy", Instruction::system("Be brief."));
-    let diff = Diff::between(&agent.build().unwrap(), &edited.build().unwrap());
+    let (agent, edited) = (agent.build().unwrap(), edited.build().unwrap());
+    let diff = Diff::between(&agent, &edited);
     assert_eq!(diff.dropped_memos, ["parked agents", "usage limit"]);
+    assert_eq!(Diff::since(&AgentManifest::of(&agent), &edited).unwrap(), diff);
+}
+
+#[test]
+fn a_resolvers_version_changes_the_deployment_of_an_agent_that_has_none() {
+    let deployment = |version: &str| {
+        let resolver = Dynamic::new("brief").on_turn_start(async |_| Ok(None));
+        let agent = Agent::builder().instructions_from(resolver.with_version(Digest::of(version)));
+        agent.build().unwrap().deployment()
+    };
+    assert_ne!(deployment("1"), deployment("2"));
+}
+
+#[tokio::test]
+async fn a_preview_sees_an_edit_that_a_refused_turn_has_already_stored() {
+    let agent = |text: &str| Agent::builder().instruction("policy", Instruction::system(text));
+    let runtime = in_memory(agent("One.")).model(Model::saying("ok")).context_window(2000).build();
+    let session = runtime.session("s".parse().unwrap());
+    session.send("one").await.unwrap();
+    runtime.deploy(agent("Two.").build().unwrap());
+    session.send(words(5000)).await.unwrap_err();
+    let breaks = session.preview("two").await.unwrap().prefix.unwrap().breaks;
+    assert_eq!(breaks[0].cause, BreakCause::Deployment { source: "policy".into() });
+}
+
+#[tokio::test]
+async fn a_diff_checks_a_parked_call_against_the_tools_that_a_resume_would_have() {
+    let tools = Dynamic::new("early").before_each_call(async |ctx: Context| {
+        let refund = tool("refund").approval(|_, _| Approval::Ask);
+        Ok(Vec::from_iter((ctx.messages().len() < 2).then(|| Arc::new(refund) as _)))
+    });
+    let session = session(in_memory(Agent::builder().tools_from(tools)).model(Model::obedient()));
+    session.send("use refund").await.unwrap();
+    let call = waiting_call(&session).await;
+    assert_eq!(session.diff().await.unwrap().refused_tools, [""; 0]);
+    session.resume(vec![Answer::Approve { call, by: Caller::new("boss") }]).await.unwrap();
+    assert!(history(&session).await.contains(&"tool: refund done".into()));
 }
 
 #[tokio::test]
@@ -153,7 +195,6 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
         Approval, ApprovalPolicy, BoxError, Context, Dynamic, FnTool, Instruction, Skill, ToolCall,
         ToolSet, ToolSpec, async_trait, memory,
     };
-    use eve_instr_runtime::AgentManifest;
 
     struct Unset;
     #[async_trait]

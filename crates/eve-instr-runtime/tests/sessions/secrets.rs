@@ -149,3 +149,15 @@ async fn events_hold_no_cause_or_full_output_and_faults_hold_no_secret() {
     let fault = "memory `notes` did not capture this turn: hunter2 refused [secret]";
     assert_eq!(faults.try_recv().unwrap(), fault);
 }
+
+#[tokio::test]
+async fn text_that_quotes_a_secret_is_added_once() {
+    let agent = Agent::builder().dynamic("link", async |ctx| {
+        Ok(Some(Instruction::user(format!("Link: {}", ctx.secret("token").unwrap_or_default()))))
+    });
+    let session = session(in_memory(agent).model(Model::saying("ok"))).with_secret("token", TOKEN);
+    session.send("one").await.unwrap();
+    session.send("two").await.unwrap();
+    let history = history(&session).await;
+    assert_eq!(history.iter().filter(|line| *line == "user: Link: [secret]").count(), 1);
+}

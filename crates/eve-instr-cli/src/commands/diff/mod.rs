@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::{Build, LoadError};
-use eve_instr_model::CallOptions;
+use eve_instr_model::ModelProfile;
 use eve_instr_review::{PricedTokens, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, providers::Prices};
 use futures_util::StreamExt;
@@ -84,8 +84,9 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
                 other => other.into(),
             })?;
             let mut diff = diff_builds(&old, &build)?;
-            diff.model = project.model().map(String::from).or(diff.model);
-            let afresh = cost_afresh(prices, &build, [&diff]);
+            // `--model` sets only the price. It must not hide a change of model between the builds.
+            diff.model = project.model().map(|id| ModelProfile::new(id).into()).or(diff.model);
+            let afresh = PricedTokens::of_diff(prices, &diff);
             if format.json {
                 ui::print_json(&with_dollars(&diff, afresh)?)?
             } else {
@@ -189,7 +190,7 @@ async fn against_sessions(
         say!(Warning, "{left_out}");
     }
     let impact = Impact::of(&diffs);
-    let afresh = cost_afresh(prices, build, diffs.iter().map(|(_, diff)| diff));
+    let afresh = diffs.iter().map(|(_, diff)| PricedTokens::of_diff(prices, diff)).sum();
     if format.json {
         let mut report = with_dollars(&impact, afresh)?;
         report["failures"] = json!(failures);
@@ -206,17 +207,6 @@ async fn against_sessions(
         bail!(AlreadyReported);
     }
     Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
-}
-
-/// The total cost, at current prices, of rereading the cached prefixes that `diffs` break.
-fn cost_afresh<'a>(
-    prices: &Prices,
-    build: &Build,
-    diffs: impl IntoIterator<Item = &'a Diff>,
-) -> PricedTokens {
-    let mut options = CallOptions::default();
-    options.model_options = build.manifest().settings.model_options.clone();
-    diffs.into_iter().map(|diff| PricedTokens::of_diff(prices, diff, &options)).sum()
 }
 
 fn with_dollars(report: &impl Serialize, afresh: PricedTokens) -> Result<Value> {

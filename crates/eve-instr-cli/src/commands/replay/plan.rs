@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::Alignment::{Left, Right};
-use eve_instr_review::{PricedTokens, Replay};
+use eve_instr_review::{CostCaveats, PricedTokens, Replay};
 use eve_instr_runtime::providers::{Prices, RouteError};
 use serde::Serialize;
 
@@ -17,6 +17,7 @@ pub(super) struct ReplayPlan {
     pub(super) rows: Vec<PlanRow>,
     /// The reasons why some calls must not be sent. If there is any, the replay sends nothing.
     pub(super) refusals: BTreeSet<String>,
+    caveats: CostCaveats,
 }
 
 #[derive(Serialize)]
@@ -31,8 +32,8 @@ pub(super) struct PlanRow {
 impl ReplayPlan {
     pub(super) fn new(replay: &Replay, prices: &Prices, routes: &ReplayRoutes) -> Self {
         let (mut rows, mut refusals) = (BTreeMap::<_, PricedTokens>::new(), BTreeSet::new());
-
-        for (destination, amount) in replay.estimate(prices) {
+        let (estimates, caveats) = replay.estimate(prices);
+        for (destination, amount) in estimates {
             let host =
                 routes.to(&destination).and_then(|route| route.host()).unwrap_or_else(|refusal| {
                     let options = match refusal {
@@ -46,7 +47,7 @@ impl ReplayPlan {
             *rows.entry((destination.model().to_owned(), host)).or_default() += amount;
         }
         let rows = rows.into_iter().map(|((model, host), amount)| PlanRow { model, host, amount });
-        Self { rows: rows.collect(), refusals }
+        Self { rows: rows.collect(), refusals, caveats }
     }
 
     /// The message printed before sending, with one line for each model and host.
@@ -82,10 +83,9 @@ impl ReplayPlan {
         let mut ending = "Nothing was sent.".to_owned();
         if self.refusals.is_empty() {
             let total = self.rows.iter().map(|row| row.amount).sum();
-            let unpriced = self.rows.iter().filter(|row| row.amount.unpriced_tokens > 0);
             ending += &format!(
                 " With --yes, the sessions' text goes to these hosts, in {}",
-                report::spent(total, unpriced.map(|row| row.model.clone()))
+                report::spent(total, &self.caveats)
             );
         }
         format!(

@@ -63,7 +63,7 @@ pub(super) fn answers(replay: &Replay) -> String {
         let mut ending = format!(
             "{}\nThat took {}",
             totals.join(" "),
-            spent(replay.spent, replay.unpriced.clone())
+            spent(replay.spent, &replay.cost_caveats)
         );
         let is_single = |call: &CallComparison| {
             call.effect <= EffectOnAnswer::Words && call.unedited.is_empty()
@@ -116,12 +116,12 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
         .map(|(why, count)| format!("{} failed: {why}", text::counted(count, "request")))
 }
 
-/// The end of a sentence that gives the requests and their price, then any caveat about `unpriced` models.
-pub(super) fn spent(amount: PricedTokens, unpriced: impl IntoIterator<Item = String>) -> String {
+/// The end of a sentence that gives the requests and their price, then the `caveats`.
+pub(super) fn spent(amount: PricedTokens, caveats: &CostCaveats) -> String {
     let mut said = text::counted(amount.calls, "request");
     said.extend(amount.price().map(|price| format!(", for about {price}")));
     said += ".";
-    said.extend(CostCaveats::of_unpriced(unpriced).notes().iter().map(|note| format!(" {note}")));
+    said.extend(caveats.notes().iter().map(|note| format!(" {note}")));
     said
 }
 

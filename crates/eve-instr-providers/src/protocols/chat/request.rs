@@ -160,10 +160,9 @@ pub(super) fn encode(
     prompt: &Prompt,
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
-    let options = options::model_options(&prompt.options);
+    let options = options::for_request(dialect, &prompt.options);
     let system = parameters::system(dialect, prompt);
-    let breakpoint =
-        dialect.has(Quirk::CacheBreakpoints).then(|| Breakpoint::new(dialect, &options));
+    let breakpoint = Breakpoint::of(dialect, &options);
     let system = system.as_deref().map(|it| Message::System { content: text(it, breakpoint) });
     let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(dialect, it, mark));
     let limit = prompt.options.max_output_tokens;

@@ -119,8 +119,8 @@ pub(super) fn encode(
     prompt: &Prompt,
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
-    let options = options::model_options(&prompt.options);
-    let breakpoint = Some(Breakpoint::new(dialect, &options));
+    let options = options::for_request(dialect, &prompt.options);
+    let breakpoint = Breakpoint::of(dialect, &options);
     let specs = prompt.tools.specs();
     let tools = specs.iter().map(|spec| Tool {
         name: &spec.name,

@@ -135,7 +135,7 @@ pub(super) fn encode(
         instructions: parameters::system(dialect, prompt),
         input: items(entries),
     };
-    let model_options = options::model_options(options);
+    let model_options = options::for_request(dialect, options);
     let mut fields = options::fields(dialect, prompt, &model_options);
     if let Some(allowed) = model_options.at("providerOptions.openai.allowedTools")
         && dialect.has(Quirk::TranslatedOptions)

@@ -12,7 +12,30 @@ use super::{
 };
 use crate::dialect::{Api, Dialect, Quirk};
 
+/// The `modelOptions` of a call, with each known option under the AI SDK's name, even if it was written in
+/// snake case.
 pub(crate) fn model_options(options: &CallOptions) -> Json {
+    let mut all = as_written(options);
+    if let Json::Object(groups) = &mut all
+        && let Some(Json::Object(providers)) = groups.get_mut("providerOptions")
+    {
+        for (provider, own) in providers {
+            let Json::Object(own) = own else { continue };
+            let renamed = |(name, value): (String, Json)| {
+                (table::sdk_name(provider, &name).map_or(name, String::from), value)
+            };
+            *own = std::mem::take(own).into_iter().map(renamed).collect();
+        }
+    }
+    all
+}
+
+/// The `modelOptions` that a request is written from. Calls stored in format 2 knew no other spelling.
+pub(crate) fn for_request(dialect: &Dialect, options: &CallOptions) -> Json {
+    if dialect.has(Quirk::TranslatedOptions) { model_options(options) } else { as_written(options) }
+}
+
+fn as_written(options: &CallOptions) -> Json {
     options.model_options.as_ref().map_or(NULL, |text| Json::read(text.as_str()))
 }
 
@@ -30,7 +53,11 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
             Some(OptionMapping::NoField) | None => continue,
         };
         // Chat Completions refuses this field in a request that has no tools.
-        if path != "parallel_tool_calls" || !prompt.tools.specs().is_empty() {
+        let lacks_tools = path == "parallel_tool_calls" && prompt.tools.specs().is_empty();
+        // The call's own limit may have been lowered to fit the window, so an option cannot raise it.
+        let raises_limit = path == "max_completion_tokens"
+            && prompt.options.max_output_tokens.is_some_and(|it| value.value().as_u64() > Some(it));
+        if !(lacks_tools || raises_limit) {
             fields.merge(value.under(&path));
         }
     }
@@ -57,7 +84,7 @@ fn for_provider<'a>(
 
 fn translation(dialect: &Dialect, name: &str) -> Option<OptionMapping> {
     let field = snake_case(name);
-    match table::look_up(dialect, &field) {
+    match table::look_up(dialect, name) {
         Some(OptionMapping::Path(path)) if path.starts_with("reasoning") => {
             (!dialect.has(Quirk::NoReasoning)).then_some(OptionMapping::Path(path))
         }

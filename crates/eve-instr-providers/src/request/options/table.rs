@@ -66,9 +66,17 @@ const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
     ("xai", &[Chat], "parallelToolCalls user", SnakeCase),
 ];
 
-/// The mapping of the option whose name in snake case is `field`, if the route knows that option.
-pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<OptionMapping> {
-    let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
+/// The AI SDK's name for the option of `provider` whose name in snake case is `field`.
+pub(super) fn sdk_name(provider: &str, field: &str) -> Option<&'static str> {
+    let rows = OPTIONS.iter().filter(|row| field.contains('_') && is_among(provider, row.0));
+    let mut names =
+        rows.flat_map(|row| [row.2, SDK_ONLY, LATER_SDK_ONLY]).flat_map(|it| it.split(' '));
+    names.find(|name| snake_case(name) == field)
+}
+
+/// The mapping of the option `name`, if the route knows that option.
+pub(super) fn look_up(dialect: &Dialect, name: &str) -> Option<OptionMapping> {
+    let has_option = |names: &str| is_among(name, names);
     let row = OPTIONS.iter().find(|(providers, apis, names, _)| {
         is_among(&dialect.provider, providers) && apis.contains(&dialect.api) && has_option(names)
     });

@@ -2,6 +2,7 @@
 
 interface Page {
   session: string;
+  turns: number;
   totals: { calls: number; usage: Usage; uncounted: number };
   price: string | null;
   notes: string[];

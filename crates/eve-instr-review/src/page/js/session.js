@@ -8,11 +8,11 @@ import { startSearch } from "./search.js";
 import { addressed, searchField, showHeader, showNotes, tokenFigures } from "./widgets.js";
 
 /** @param {Page} page */
-function showTotals({ session, totals, price, notes, calls }) {
+function showTotals({ session, turns, totals, price, notes, calls }) {
   const isCounted = totals.uncounted < totals.calls;
   showHeader(`Session ${session}`, {
-    Calls: whole(calls.length),
-    Turns: whole(calls.at(-1)?.turn ?? 0),
+    Calls: whole(totals.calls),
+    Turns: whole(turns),
     ...(isCounted && tokenFigures(totals.usage)),
     Cost: price,
     "Cache breaks": whole(calls.filter((call) => call.breaks.length > 0).length),

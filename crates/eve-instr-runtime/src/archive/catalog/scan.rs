@@ -11,6 +11,7 @@ use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 use crate::{
     archive::transcript::event_of,
     builtins::skills::SKILL_TOOL,
+    builtins::skills::holds_skill,
     journal::{IndexBuilder, Journal},
     rules::State,
 };
@@ -51,7 +52,7 @@ pub(super) async fn was_told(
 ) -> Result<bool, StoreError> {
     let has_text = |told: &str| told.to_lowercase().contains(text);
     let tells = |message: &Message| {
-        message.is_context()
+        (message.is_context() || holds_skill(message))
             && message.origin != Origin::Announcement(Subject::ParkedAgents)
             && has_text(&message.text())
     };

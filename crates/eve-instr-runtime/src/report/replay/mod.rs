@@ -22,6 +22,7 @@ use crate::{
     builtins::search,
     report::walk::JournalWalk,
     rules::{folds::RebuiltCall, repair_arguments},
+    turn,
 };
 
 const NOISE: &str = "A change in what it gives may come from today's clock or data.";
@@ -143,7 +144,7 @@ impl ReplayedCall {
     }
 }
 
-/// What an ordinary call would be given now, apart from its options.
+/// What an ordinary call would be given now. Of its options, only `model_options` is set.
 #[derive(Default)]
 struct EditedCall {
     prompt: Prompt,
@@ -186,9 +187,14 @@ impl Session {
                 recorded.find_edited_resolvers(versions);
             }
             if let Entry::Call { summary, .. } = entry {
-                edited = summary.is_none().then(|| match &state.recorded {
-                    Some(ran_on) => recorded.call(&state.prompt, ran_on),
-                    None => shadow.call(state),
+                edited = summary.is_none().then(|| {
+                    let mut call = match &state.recorded {
+                        Some(ran_on) => recorded.call(&state.prompt, ran_on),
+                        None => shadow.call(state),
+                    };
+                    call.prompt.options.model_options =
+                        turn::model_options(self, &deployment.agent, state);
+                    call
                 });
             }
         }
@@ -214,6 +220,11 @@ fn replayed(
         return Ok(call);
     };
     (call.deferred_tools, call.caveats) = (deferred_tools, caveats);
+    // The stored options stay under the present ones, since they may restrict who can see the prompt.
+    let stored = &call.stored.prompt.options;
+    let model_options =
+        JsonText::laid_over(prompt.options.model_options.clone(), &stored.model_options);
+    let change_of_options = Change::of_model_options(stored, &model_options);
     // Text that only moved from one source to another is the same prompt to the model.
     if prompt.digest() != call.stored.prompt.digest() {
         call.changes = Change::between(&call.stored.prompt, &prompt);
@@ -227,25 +238,7 @@ fn replayed(
     };
     call.caveats
         .retain(|it| !matches!(it, ReplayCaveat::UnknownEdit(source) if is_settled(source)));
-    apply_model_options(&mut call, agent);
+    call.changes.extend(change_of_options);
+    call.edited.options.model_options = model_options;
     Ok(call)
-}
-
-/// Merges in the agent's current `modelOptions`, since they may restrict who can see a prompt.
-fn apply_model_options(call: &mut ReplayedCall, agent: &Agent) {
-    let before = call.stored.prompt.options.model_options.clone();
-    let present = &agent.settings().model_options;
-    let after = match call.stored.chosen_by {
-        // The stored options of a dynamically chosen model override the agent's.
-        Some(_) => JsonText::laid_over(before.clone(), present),
-        None => JsonText::laid_over(present.clone(), &before),
-    };
-    // No cache key means that no options were stored, as in format 1, so there is nothing to compare.
-    if call.edited.options.cache_key.is_some() {
-        let canonical = |options: &Option<JsonText>| {
-            JsonText::laid_over(options.clone(), options).map(|it| it.as_str().to_owned())
-        };
-        call.changes.extend(Change::of_setting("modelOptions", [&before, &after].map(canonical)));
-    }
-    call.edited.options.model_options = after;
 }

@@ -36,12 +36,12 @@ impl PreviousCall {
         Self { given, change: None }
     }
 
-    /// The latest call of `state`, unless history no longer begins with that call's messages.
+    /// The latest call of `state`, unless more than new messages came after that call.
     pub(crate) fn still_in(state: &State) -> Option<Self> {
-        let (length, digest) = state.called_with?;
-        let mut given = ordinary_call(state, state.latest_model());
-        given.prompt.messages.split_off(length);
-        (given.prompt.messages.digest() == digest).then(|| Self::new(given))
+        let latest = state.latest_call.as_ref()?;
+        let mut given = ordinary_call(state, latest.model.clone());
+        given.prompt.messages.split_off(latest.messages);
+        (given.prompt.digest() == latest.prompt).then(|| Self::new(given))
     }
 
     /// Notes how `entry` changes history. A clear or a compaction overrides any earlier change. Otherwise the
@@ -206,6 +206,6 @@ impl CallRebuilder {
 
 /// The call that gives the prompt of `state` to `model`.
 pub(crate) fn ordinary_call(state: &State, model: Arc<ModelProfile>) -> PastCall {
-    let chosen_by = state.choices.chooser_of(&model.id).cloned();
+    let chosen_by = state.choices.choice_of(&model.id).map(|(source, _)| source.clone());
     PastCall { prompt: state.prompt.clone(), model, chosen_by, window: None }
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use eve_instr_model::{
     CallOptions, FailureKind, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
+    is_blank,
     journal::{Entry, SummaryCall},
 };
 
@@ -118,7 +119,7 @@ impl SummaryJob {
         let covered = self.latest.bytes.end;
         let failure = if reply.truncated {
             CompactionError::Truncated
-        } else if text.is_empty() {
+        } else if is_blank(&text) {
             CompactionError::Blank
         } else if covered == self.transcript.len() {
             return SummaryStep::Done(self.entry(draft.state(), &text));
