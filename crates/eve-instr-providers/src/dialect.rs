@@ -88,6 +88,8 @@ pub(crate) enum Quirk {
     ResendsFiles,
     /// A tool's schema whose root is flattened keeps the target of each `$ref`.
     KeepsRefTargets,
+    /// Where a request says whether to reason, the model takes a temperature exactly when it does not.
+    SamplesWithoutReasoning,
 }
 
 /// How requests to one model are written. A profile stores this as its parameters.

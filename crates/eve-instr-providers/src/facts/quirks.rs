@@ -4,7 +4,7 @@ use super::{
     row::{ParsedModelId, ReasoningControl},
     table::look_up,
 };
-use crate::dialect::{Dialect, Effort};
+use crate::dialect::{Dialect, Effort, Quirk};
 
 /// Adds the model's quirks and reply limit, and brings the effort into the model's range.
 pub(crate) fn adapt(dialect: &mut Dialect) {
@@ -22,6 +22,8 @@ pub(crate) fn adapt(dialect: &mut Dialect) {
         }
         None => {}
     }
+    // Here `OpenaiSchemas` still marks OpenAI's own models. A protocol may later add it for any model.
+    dialect.add_if(dialect.has(Quirk::OpenaiSchemas), Quirk::SamplesWithoutReasoning);
 }
 
 /// The lowest of `levels` that is at least `asked`, or else the highest. It never falls back to

@@ -2,7 +2,10 @@
 
 use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 
-use super::{json::Json, options::model_options};
+use super::{
+    json::Json,
+    options::{conflict, model_options},
+};
 use crate::dialect::{Dialect, Quirk};
 
 /// The body fields that options may not set, because they carry the prompt or the client relies on them.
@@ -24,6 +27,13 @@ const RESTRICTIONS: &[(&str, &[&str])] = &[
 
 /// Refuses options that the route cannot honour, with the reason.
 pub(crate) fn check(dialect: &Dialect, options: &CallOptions) -> Result<(), String> {
+    // Merged options do not say which spelling came from the stronger source.
+    if let Some(path) = conflict(options) {
+        return Err(format!(
+            "`providerOptions.{path}` is also given in snake case, with another value; spell it \
+             in one way wherever it is set"
+        ));
+    }
     let all = model_options(options);
     let option = |path: &str| all.get("providerOptions")?.at(path);
     for (path, providers) in RESTRICTIONS {

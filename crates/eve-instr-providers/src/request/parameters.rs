@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::{
     json::Json,
-    options,
     schemas::{self, claude},
     text::add_paragraph,
 };
@@ -22,9 +21,16 @@ pub(crate) struct Sampling {
     top_p: Option<f64>,
 }
 
-pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt) -> Sampling {
+/// The sampling that the model accepts. `reasons` is what the request says of reasoning, if anything.
+pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt, reasons: Option<bool>) -> Sampling {
     let (temperature, top_p) = (prompt.options.temperature, prompt.options.top_p);
-    if temperature.or(top_p).is_none() || refuses_sampling(dialect, prompt) {
+    let is_claude = dialect.has(Quirk::Claude) || dialect.api == Api::Messages;
+    let is_refused = match reasons {
+        Some(reasons) if dialect.has(Quirk::SamplesWithoutReasoning) => reasons,
+        Some(true) if is_claude => true,
+        _ => dialect.has(Quirk::NoSampling),
+    };
+    if is_refused {
         return Sampling::default();
     }
     // Claude refuses a temperature and top-p together.
@@ -32,18 +38,20 @@ pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt) -> Sampling {
     Sampling { temperature, top_p }
 }
 
-/// OpenAI's models take a temperature exactly when they do not reason. Calls stored in format 2 have the
-/// answer in their quirks.
-fn refuses_sampling(dialect: &Dialect, prompt: &Prompt) -> bool {
-    let options = options::model_options(&prompt.options);
-    let is_sent = (dialect.provider == "openai" || dialect.api == Api::Gateway)
-        && !dialect.has(Quirk::NoReasoning);
-    let authored = options.at("providerOptions.openai.reasoningEffort").filter(|_| is_sent);
-    let reasons = (authored.and_then(|it| it.value().as_str()).map(|effort| effort != "none"))
-        .or(dialect.effort.map(|effort| effort != Effort::None));
-    reasons
-        .filter(|_| dialect.has(Quirk::OpenaiSchemas) && dialect.has(Quirk::TranslatedOptions))
-        .unwrap_or(dialect.has(Quirk::NoSampling))
+/// What a request in one of OpenAI's protocols says of reasoning. Calls stored in format 2 have the
+/// effect of this in their quirks.
+pub(crate) fn reasons(dialect: &Dialect, model_options: &Json) -> Option<bool> {
+    let is_gateway = dialect.api == Api::Gateway;
+    let (path, off, is_sent) = if dialect.has(Quirk::Claude) {
+        ("anthropic.thinking.type", "disabled", is_gateway)
+    } else {
+        ("openai.reasoningEffort", "none", is_gateway || dialect.provider == "openai")
+    };
+    let authored = (model_options.get("providerOptions").and_then(|all| all.at(path)))
+        .filter(|_| is_sent && !dialect.has(Quirk::NoReasoning));
+    (authored.and_then(|it| it.value().as_str()).map(|setting| setting != off))
+        .or(dialect.effort.map(|effort| effort != Effort::None))
+        .filter(|_| dialect.has(Quirk::TranslatedOptions))
 }
 
 /// The tool choice, unless the request has no tools: no provider accepts a choice then.

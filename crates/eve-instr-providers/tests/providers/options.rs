@@ -145,6 +145,54 @@ fn an_option_in_snake_case_is_the_same_option() {
 }
 
 #[test]
+fn nested_options_and_restrictions_may_be_in_snake_case_too() {
+    let thinking = |name: &str| {
+        for_providers(&json!({ "anthropic": { "thinking": { "type": "enabled", name: 2000 } } }))
+    };
+    let sent = body("anthropic/claude-sonnet-4.5", thinking("budget_tokens"));
+    assert_eq!(sent["thinking"]["budget_tokens"], 2000);
+    for name in ["zero_data_retention", "disallow_prompt_training"] {
+        let options = for_providers(&json!({ "gateway": { name: true } }));
+        assert!(route("openai/x").check(&options).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn two_spellings_of_an_option_must_agree() {
+    let check = |other| {
+        let both = json!({ "anthropic": { "inferenceGeo": "us", "inference_geo": other } });
+        route("anthropic/x").check(&for_providers(&both)).map_err(|error| error.to_string())
+    };
+    assert_eq!(check("us"), Ok(()));
+    assert!(check("global").unwrap_err().contains("anthropic.inferenceGeo` is also given"));
+}
+
+#[test]
+fn claude_gets_no_temperature_with_authored_thinking_on_any_route() {
+    for id in ["anthropic/claude-sonnet-4.5", "gateway/anthropic/claude-sonnet-4.5"] {
+        for (mode, sent) in [("enabled", Value::Null), ("disabled", json!(0.25))] {
+            let options = for_providers(&json!({ "anthropic": { "thinking": { "type": mode } } }));
+            assert_eq!(body(id, options.temperature(0.25))["temperature"], sent, "{id} {mode}");
+        }
+    }
+}
+
+#[test]
+fn another_makers_model_on_responses_keeps_its_temperature_while_it_reasons() {
+    let options = RouteOptions {
+        base_url: Some("http://localhost/v1".into()),
+        reasoning: Some("low".into()),
+        ..Default::default()
+    };
+    let route = Route::choose("openai-responses/qwen3", &options, |_| None).unwrap();
+    let mut prompt = agent([user("Hi")]);
+    prompt.options = CallOptions::default().temperature(0.25);
+    let body: Value =
+        serde_json::from_slice(&request_body(route.profile(), &prompt).unwrap()).unwrap();
+    assert_eq!(body["temperature"], 0.25);
+}
+
+#[test]
 fn an_effort_among_the_options_decides_whether_a_temperature_is_sent() {
     for id in ["openai/gpt-5.2", "gateway/openai/gpt-5.2"] {
         for (effort, sent) in [("high", Value::Null), ("none", json!(0.25))] {

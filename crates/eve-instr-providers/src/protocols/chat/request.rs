@@ -176,7 +176,7 @@ pub(super) fn encode(
         reasoning_effort: dialect.effort.filter(|_| !nests_effort),
         reasoning: dialect.effort.filter(|_| nests_effort).map(|effort| WireEffort { effort }),
         provider_options: is_gateway.then(|| gateway_options(prompt, &options)),
-        sampling: parameters::sampling(dialect, prompt),
+        sampling: parameters::sampling(dialect, prompt, parameters::reasons(dialect, &options)),
         max_tokens: limit.filter(|_| dialect.has(Quirk::MaxTokens)),
         max_completion_tokens: limit.filter(|_| !dialect.has(Quirk::MaxTokens)),
         response_format: format(dialect, prompt),

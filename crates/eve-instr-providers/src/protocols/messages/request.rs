@@ -144,7 +144,7 @@ pub(super) fn encode(
         thinking,
         output_config: (dialect.effort.is_some() || format.is_some())
             .then_some(OutputConfig { effort: dialect.effort, format }),
-        sampling: if thinks { Sampling::default() } else { parameters::sampling(dialect, prompt) },
+        sampling: parameters::sampling(dialect, prompt, thinks.then_some(true)),
         tool_choice: choice.map(|choice| match choice {
             ToolChoice::Auto => WireToolChoice::Auto,
             ToolChoice::None => WireToolChoice::None,

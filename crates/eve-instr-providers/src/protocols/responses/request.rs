@@ -116,6 +116,7 @@ pub(super) fn encode(
     let options = &prompt.options;
     let tools =
         parameters::functions(dialect, prompt).map(|function| Tool { function, strict: false });
+    let model_options = options::for_request(dialect, options);
     let request = Request {
         model: &dialect.model,
         stream: true,
@@ -123,7 +124,11 @@ pub(super) fn encode(
         include: (!dialect.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
         prompt_cache_key: options.cache_key.map(|key| key.to_string()),
         reasoning: dialect.effort.map(|effort| WireEffort { effort }),
-        sampling: parameters::sampling(dialect, prompt),
+        sampling: parameters::sampling(
+            dialect,
+            prompt,
+            parameters::reasons(dialect, &model_options),
+        ),
         max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
         text: NamedSchema::of(dialect, prompt)
             .map(|schema| TextOptions { format: TextFormat::JsonSchema(schema) }),
@@ -135,7 +140,6 @@ pub(super) fn encode(
         instructions: parameters::system(dialect, prompt),
         input: items(entries),
     };
-    let model_options = options::for_request(dialect, options);
     let mut fields = options::fields(dialect, prompt, &model_options);
     if let Some(allowed) = model_options.at("providerOptions.openai.allowedTools")
         && dialect.has(Quirk::TranslatedOptions)

@@ -1,6 +1,7 @@
 //! Translates an agent's `modelOptions`, which follow the AI SDK, into fields of a provider's API.
 
 mod format_2;
+mod spelling;
 mod table;
 
 use eve_instr_model::{CallOptions, Prompt};
@@ -15,19 +16,12 @@ use crate::dialect::{Api, Dialect, Quirk};
 /// The `modelOptions` of a call, with each known option under the AI SDK's name, even if it was written in
 /// snake case.
 pub(crate) fn model_options(options: &CallOptions) -> Json {
-    let mut all = as_written(options);
-    if let Json::Object(groups) = &mut all
-        && let Some(Json::Object(providers)) = groups.get_mut("providerOptions")
-    {
-        for (provider, own) in providers {
-            let Json::Object(own) = own else { continue };
-            let renamed = |(name, value): (String, Json)| {
-                (table::sdk_name(provider, &name).map_or(name, String::from), value)
-            };
-            *own = std::mem::take(own).into_iter().map(renamed).collect();
-        }
-    }
-    all
+    spelling::respell(as_written(options)).0
+}
+
+/// The path of an option that is given in both spellings with different values, if there is one.
+pub(super) fn conflict(options: &CallOptions) -> Option<String> {
+    spelling::respell(as_written(options)).1
 }
 
 /// The `modelOptions` that a request is written from. Calls stored in format 2 knew no other spelling.

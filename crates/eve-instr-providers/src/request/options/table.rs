@@ -3,7 +3,6 @@
 //! Stored calls are rebuilt through this table, so a change to it needs a new quirk.
 
 use self::OptionMapping::{NoField, Path, SnakeCase, Verbatim};
-use super::snake_case;
 use crate::{
     dialect::{
         Api::{self, Chat, Messages, Responses},
@@ -66,12 +65,10 @@ const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
     ("xai", &[Chat], "parallelToolCalls user", SnakeCase),
 ];
 
-/// The AI SDK's name for the option of `provider` whose name in snake case is `field`.
-pub(super) fn sdk_name(provider: &str, field: &str) -> Option<&'static str> {
-    let rows = OPTIONS.iter().filter(|row| field.contains('_') && is_among(provider, row.0));
-    let mut names =
-        rows.flat_map(|row| [row.2, SDK_ONLY, LATER_SDK_ONLY]).flat_map(|it| it.split(' '));
-    names.find(|name| snake_case(name) == field)
+/// The names of the options of `provider`, in any API.
+pub(super) fn names(provider: &str) -> Vec<&'static str> {
+    let rows = OPTIONS.iter().filter(|row| is_among(provider, row.0));
+    rows.flat_map(|row| [row.2, SDK_ONLY, LATER_SDK_ONLY]).flat_map(|it| it.split(' ')).collect()
 }
 
 /// The mapping of the option `name`, if the route knows that option.
