@@ -76,9 +76,9 @@ impl Instruction {
         &self.content
     }
 
-    /// The text, if it is not empty and the instruction has this role.
+    /// The text, if it is not blank and the instruction has this role.
     pub fn content_for(&self, role: Role) -> Option<&Arc<str>> {
-        (self.role == role && !self.content.is_empty()).then_some(&self.content)
+        (self.role == role && !crate::is_blank(&self.content)).then_some(&self.content)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 const SHORTEST: usize = 4;
 /// A secret shorter than this is redacted only as a whole word, since it can occur inside ordinary words.
 const SHORTEST_WITHIN_WORDS: usize = 8;
-const MARK: &str = "[secret]";
+pub(crate) const MARK: &str = "[secret]";
 
 /// A turn's secrets by name. It cannot be serialized, and `Debug` shows only the names.
 #[derive(Clone, Default, PartialEq, Eq)]

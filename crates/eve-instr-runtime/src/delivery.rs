@@ -134,7 +134,7 @@ impl Delivery {
         &self,
         session: &Session,
         own_model: Option<String>,
-    ) -> Arc<TurnStart> {
+    ) -> Result<Arc<TurnStart>, Error> {
         let mut hasher = session.hasher();
         match &self.id {
             Some(id) => hasher.field(id.as_str()),
@@ -142,7 +142,7 @@ impl Delivery {
         };
         let mut options = self.options.clone();
         let headers = std::mem::take(&mut options.headers);
-        session.secrets.redact(Arc::new(TurnStart {
+        let start = session.secrets.redact(Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
             caller: self.caller.clone(),
@@ -152,7 +152,16 @@ impl Delivery {
             options,
             own_model,
             had_credentials: headers.iter().chain(session.secrets.iter()).next().is_some(),
-        }))
+        }));
+        // Once redacted, the ids of different callers would be the same.
+        let [given, stored] =
+            [&self.caller, &start.caller].map(|caller| caller.as_ref().map(|it| &it.principal_id));
+        if given != stored {
+            return Err(Error::InvalidOption(
+                "a caller's id is stored, so it cannot hold a secret; give the user's own id",
+            ));
+        }
+        Ok(start)
     }
 }
 

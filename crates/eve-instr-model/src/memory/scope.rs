@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    BoxError, Caller,
+    BoxError, Caller, is_blank,
     limits::{SCOPE_PART_BYTES, SCOPE_PARTS},
+    secrets::MARK,
 };
 
 /// Identifies who shares a memory. A string, or an array of strings, converts into a scope.
@@ -50,7 +51,7 @@ impl MemoryScope {
         let Caller { principal_id, principal_type, authenticator, .. } = caller;
         match principal_type.as_str() {
             "anonymous" | "runtime" => None,
-            _ if principal_id.trim().is_empty() => None,
+            _ if is_blank(principal_id) => None,
             _ => {
                 Some(json!([principal_type, authenticator, null, principal_id]).to_string().into())
             }
@@ -69,19 +70,26 @@ impl MemoryScope {
         Self { namespace: Some(namespace.into()), ..self }
     }
 
-    /// Rejects a scope that is too large or has a blank part. A blank part suggests a missing id.
+    /// Rejects a scope that is too large, or has a blank part or a redacted secret. Callers who differ
+    /// would share such a scope.
     pub fn validate(&self) -> Result<(), BoxError> {
         let parts = self.value.parts();
         if !(1..=SCOPE_PARTS).contains(&parts.len()) {
             return Err(format!("a memory scope must have 1 to {SCOPE_PARTS} parts").into());
         }
-        let is_illegal = |part: &String| part.trim().is_empty() || part.len() > SCOPE_PART_BYTES;
+        let is_illegal = |part: &String| is_blank(part) || part.len() > SCOPE_PART_BYTES;
         if parts.iter().chain(&self.namespace).any(is_illegal) {
             return Err(format!(
                 "a memory's namespace and each part of its scope must have text, and at most \
                  {SCOPE_PART_BYTES} bytes; give no scope to turn the slot off"
             )
             .into());
+        }
+        if parts.iter().chain(&self.namespace).any(|part| part.contains(MARK)) {
+            return Err(
+                "a memory's scope is stored, so it cannot hold a secret; use the caller's id"
+                    .into(),
+            );
         }
         Ok(())
     }

@@ -92,10 +92,10 @@ pub(crate) fn update_prompt(
         draft.stage(Entry::Restored);
     }
     let tools = &resolved.tools;
-    if *draft.state().prompt.tools.specs() != tools.listed {
+    if !draft.is_stored_as(&tools.listed, draft.state().prompt.tools.specs()) {
         draft.stage(Entry::Tools(tools.listed.clone()));
     }
-    if draft.state().deferred_tools != tools.deferred {
+    if !draft.is_stored_as(&tools.deferred, &draft.state().deferred_tools) {
         draft.stage(Entry::DeferredTools(tools.deferred.clone()));
     }
     set_system_text(draft, deployment, resolved);
@@ -173,36 +173,28 @@ fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolv
             .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))
             .chain(system_text(Scope::Function, Some(&resolved.functions), current))
     };
-    if let Some(change) = system_change(current, wanted) {
-        draft.stage(change);
+    if !wanted().eq(current.iter().map(view)) {
+        let owned = |(scope, source, text): SystemPartRef<'_>| SystemPart {
+            source: source.clone(),
+            scope,
+            text: text.clone(),
+        };
+        let parts = wanted().map(owned).collect();
+        set_system(draft, parts);
     }
 }
 
-/// Sets the system text to `parts`, which did not come from this runtime's resolvers.
-pub(crate) fn set_system(draft: &mut Draft, parts: &[SystemPart]) {
-    if let Some(change) =
-        system_change(draft.state().prompt.system.parts(), || parts.iter().map(view))
-    {
-        draft.stage(change);
+/// Sets the system text to `parts`, staging only the parts that are new.
+pub(crate) fn set_system(draft: &mut Draft, parts: Vec<SystemPart>) {
+    let (parts, current) = (draft.secrets.redact(parts), draft.state().prompt.system.parts());
+    if parts != current {
+        let edit = |part| match current.iter().position(|old| *old == part) {
+            Some(index) => SystemEdit::Keep(index),
+            None => SystemEdit::Add(part),
+        };
+        let edits = parts.into_iter().map(edit).collect();
+        draft.stage(Entry::System(edits));
     }
-}
-
-/// The entry that changes the `current` parts to the `wanted` parts, or `None` if they are equal.
-fn system_change<'a, Parts: Iterator<Item = SystemPartRef<'a>>>(
-    current: &'a [SystemPart],
-    wanted: impl Fn() -> Parts,
-) -> Option<Entry> {
-    if wanted().eq(current.iter().map(view)) {
-        return None;
-    }
-    let edits = wanted().map(|part| match current.iter().position(|old| view(old) == part) {
-        Some(index) => SystemEdit::Keep(index),
-        None => {
-            let (scope, source, text) = part;
-            SystemEdit::Add(SystemPart { source: source.clone(), scope, text: text.clone() })
-        }
-    });
-    Some(Entry::System(edits.collect()))
 }
 
 fn track_function(draft: &mut Draft, source: &Source, text: Option<&Arc<str>>, restore: bool) {

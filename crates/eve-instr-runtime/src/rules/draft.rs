@@ -6,6 +6,7 @@ use eve_instr_model::{
     host::{Secrets, TurnStateValues},
     journal::{Ending, Entry, ToolProgress},
 };
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{State, ToolCallStatus, review, unread::FoundResults, values};
 
@@ -46,6 +47,14 @@ impl Draft {
         self.secrets.redact(Cow::Borrowed(text))
     }
 
+    /// Whether `stored` is what storing `value` would give.
+    pub(super) fn is_stored_as<T>(&self, value: &T, stored: &T) -> bool
+    where
+        T: Clone + PartialEq + Serialize + DeserializeOwned,
+    {
+        value == stored || self.secrets.redact(value.clone()) == *stored
+    }
+
     /// Drops large results from memory. The journal still has them, so no entry is staged.
     pub(crate) fn leave_out_large_results(&mut self) {
         self.state.leave_out_large_results();
@@ -83,8 +92,9 @@ impl Draft {
     /// Stages each `live` value that differs from the saved value and whose name passes `wanted`.
     pub(crate) fn save_state(&mut self, live: &TurnStateValues, wanted: impl Fn(&str) -> bool) {
         let (live, saved) = (live.values(), &self.state.values);
-        let changed =
-            live.iter().filter(|(name, value)| wanted(name) && saved.get(*name) != Some(value));
+        let changed = live.iter().filter(|(name, value)| {
+            wanted(name) && !saved.get(*name).is_some_and(|saved| self.is_stored_as(*value, saved))
+        });
         let changed: BTreeMap<_, _> =
             changed.map(|(name, value)| (name.clone(), value.clone())).collect();
         if !changed.is_empty() {

@@ -6,7 +6,7 @@ use eve_instr_model::{
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
 
-use super::{OpenToolCall, State, ToolCallStatus, Toolbox};
+use super::{Draft, OpenToolCall, State, ToolCallStatus, Toolbox};
 use crate::{
     Error,
     builtins::{
@@ -29,13 +29,13 @@ pub(crate) enum ToolCallReview<'a> {
 
 /// Reviews one call. With `accepts_changed`, an approved call may run even if its tool has since changed.
 pub(crate) fn review<'a>(
-    state: &State,
+    draft: &Draft,
     tools: &'a Toolbox,
     skills: &SkillSet,
     open: &OpenToolCall,
     accepts_changed: bool,
 ) -> Result<ToolCallReview<'a>, Error> {
-    let ToolCall { id, name, arguments } = &open.call;
+    let (state, ToolCall { id, name, arguments }) = (draft.state(), &open.call);
     let specs = if open.is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
     let Some(offered) = specs.iter().find(|spec| spec.name == *name) else {
         return Ok(ToolCallReview::Decided(refusal(format!("There is no tool `{name}`."))));
@@ -57,9 +57,12 @@ pub(crate) fn review<'a>(
     let is_approved = open.status == ToolCallStatus::Approved;
     let changed =
         || refusal(format!("`{name}` changed after this call was made, so the call did not run."));
+    // The offer was stored with any secret redacted.
+    let is_unchanged =
+        |tool: &AgentTool| tools.still_has(offered) || draft.is_stored_as(tool.spec(), offered);
     let (told, error) = match tools.tool(name) {
         None => (changed(), unavailable(open, "the tool is gone or failed to load".into())),
-        Some(_) if !(tools.still_has(offered) || (accepts_changed && is_approved)) => {
+        Some(tool) if !(is_unchanged(tool) || (accepts_changed && is_approved)) => {
             (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
         Some(tool) => match tools.check_input(&open.call) {

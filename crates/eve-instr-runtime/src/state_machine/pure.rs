@@ -135,7 +135,7 @@ impl SessionSimulation {
     fn review(&mut self, open: &OpenToolCall) {
         let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
         let Deployment { static_tools, static_skills, .. } = &self.deployment;
-        let reviewed = review::review(state, static_tools, static_skills, open, false);
+        let reviewed = review::review(&self.draft, static_tools, static_skills, open, false);
         let progress = match reviewed.unwrap() {
             ToolCallReview::Decided(progress) => progress,
             ToolCallReview::AskPolicies(_) => {

@@ -1,6 +1,6 @@
 //! Running a dynamic model's resolvers, and finding the model for the next call.
 
-use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, limits::ID_BYTES};
+use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, is_blank, limits::ID_BYTES};
 
 use super::{ResolverEvaluator, evaluation::settle, models::SessionModels};
 use crate::{
@@ -62,7 +62,7 @@ fn check_answer(answer: Option<&ModelSelection>, has_fallback: bool) -> Result<(
     match answer {
         None if has_fallback => Ok(()),
         None => Err("it chose no model; return one for every caller".into()),
-        Some(model) if model.id.trim().is_empty() || model.id.len() > ID_BYTES => {
+        Some(model) if is_blank(&model.id) || model.id.len() > ID_BYTES => {
             Err(format!("a model's id must have text, and at most {ID_BYTES} bytes").into())
         }
         Some(model) if model.context_window == Some(0) => {

@@ -45,8 +45,9 @@ impl ResolverEvaluator {
         let mut running = Vec::new();
         for slot in slots {
             let ctx = snapshot.context(&slot.source, self.no_memos.clone());
-            let check =
-                |scope: &Option<MemoryScope>| scope.as_ref().map_or(Ok(()), MemoryScope::validate);
+            let check = |scope: &Option<MemoryScope>| {
+                draft.secrets.redact(scope.clone()).as_ref().map_or(Ok(()), MemoryScope::validate)
+            };
             running.push(self.resolve(&*slot.scope, ctx, check));
         }
         for (slot, scope) in slots.iter().zip(join_all(running).await) {

@@ -60,7 +60,7 @@ impl Turn {
     async fn review_one(&mut self, open: &OpenToolCall) -> Result<ToolProgress, Error> {
         let (state, ResolverEvaluator { tools, skills, .. }) = (self.log.state(), &self.evaluator);
         let accepts_changed = self.log.session.accepts_changed;
-        let tool = match review::review(state, tools, skills, open, accepts_changed)? {
+        let tool = match review::review(&self.log.draft, tools, skills, open, accepts_changed)? {
             ToolCallReview::Decided(progress) => return Ok(progress),
             ToolCallReview::AskPolicies(tool) => tool,
             ToolCallReview::ReadResult(page) => return self.read_page(page).await,

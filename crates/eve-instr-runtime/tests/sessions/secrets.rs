@@ -1,11 +1,13 @@
 //! What must not leave a turn: its secrets, the causes of its failures, and tools' full outputs.
 
+use std::sync::Arc;
+
 use eve_instr_model::{
     Agent, Approval, BoxError, Caller, Context, FnTool, Instruction, StateKey, ToolOutput,
     async_trait,
-    memory::{Capture, Memory, MemoryProvider, MemorySlot, Record},
+    memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
-use eve_instr_runtime::{Answer, Delivery, Reply, TranscriptCursor};
+use eve_instr_runtime::{Answer, Delivery, Error, Reply, TranscriptCursor};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -160,4 +162,45 @@ async fn text_that_quotes_a_secret_is_added_once() {
     session.send("two").await.unwrap();
     let history = history(&session).await;
     assert_eq!(history.iter().filter(|line| *line == "user: Link: [secret]").count(), 1);
+}
+
+#[tokio::test]
+async fn system_text_and_tools_that_quote_a_secret_work() {
+    let link = |ctx: &Context| format!("Link: {}", ctx.secret("token").unwrap_or_default());
+    let agent = Agent::builder()
+        .dynamic("link", async move |ctx| Ok(Some(Instruction::system(link(&ctx)))))
+        .dynamic_tools("tools", async move |ctx| {
+            let mut spec = spec("open");
+            spec.description = link(&ctx);
+            Ok(vec![Arc::new(FnTool::new(spec, async |_: Value, _| Ok("opened"))) as _])
+        });
+    let model = Model::obedient();
+    let session = session(in_memory(agent).model(model.clone())).with_secret("token", TOKEN);
+    session.send("use open").await.unwrap();
+    assert_eq!(history(&session).await[2], "tool: opened");
+    assert_eq!(model.prompts()[1].system.as_str(), "Link: [secret]");
+}
+
+#[tokio::test]
+async fn a_secret_cannot_make_users_share_an_id_or_a_memory() {
+    let scoped_by = |scope: fn(&Context) -> Option<String>| {
+        let scope = async move |ctx: Context| Ok(scope(&ctx).map(Into::into));
+        let slot = MemorySlot::new("notes", scope, FileMemory::default());
+        session(in_memory(Agent::builder().memory(slot)).model(Model::saying("ok")))
+    };
+    let sessions = [
+        scoped_by(|ctx| ctx.secret("token").map(String::from)),
+        scoped_by(|ctx| Some(ctx.caller()?.attributes["team"].to_string())),
+    ];
+    for session in sessions {
+        let delivery = |id| {
+            let caller = Caller::new(id).with("team", TOKEN);
+            Delivery::new("Hi").caller(caller).secret("token", TOKEN)
+        };
+        let error = session.send(delivery("ann")).await.unwrap_err();
+        assert!(matches!(&error, Error::Resolver { .. }), "{error:?}");
+        assert!(format!("{error:?}").contains("cannot hold a secret"), "{error:?}");
+        let error = session.send(delivery(TOKEN)).await.unwrap_err().to_string();
+        assert!(error.starts_with("a caller's id is stored"), "{error}");
+    }
 }

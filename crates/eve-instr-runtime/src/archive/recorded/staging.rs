@@ -24,7 +24,7 @@ pub(super) fn call(draft: &mut Draft, call: &RecordedCall) {
             start_turn(draft, turn, &prompt.messages);
         }
         set_history(draft, &prompt.messages);
-        decide::set_system(draft, prompt.system.parts());
+        decide::set_system(draft, prompt.system.parts().to_vec());
         if draft.state().prompt.tools.digest() != prompt.tools.digest() {
             draft.stage(Entry::Tools(prompt.tools.specs().clone()));
         }
