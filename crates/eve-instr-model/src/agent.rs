@@ -100,15 +100,19 @@ impl Agent {
 
     /// The [version](Dynamic::version) of each definition of instructions, tools or skills that has one.
     pub fn resolver_versions(&self) -> BTreeMap<Source, Digest> {
-        self.parts.resolver_versions()
+        let versioned =
+            |(source, version): (&Source, Option<Digest>)| Some((source.clone(), version?));
+        self.parts.resolvers().filter_map(versioned).collect()
+    }
+
+    /// The name of each definition of instructions, skills or tools that has resolvers.
+    pub fn resolver_sources(&self) -> impl Iterator<Item = &Source> {
+        self.parts.resolvers().map(|(source, _)| source)
     }
 
     /// The definitions of instructions that have resolvers, in order.
     pub fn dynamic_instructions(&self) -> impl Iterator<Item = &Dynamic<Option<Instruction>>> {
-        self.definitions().iter().filter_map(|definition| match &definition.kind {
-            DefinitionKind::Dynamic(code) => Some(code),
-            DefinitionKind::Static(_) => None,
-        })
+        self.parts.dynamic_instructions()
     }
 
     /// The agent's settings, such as its model and context window.

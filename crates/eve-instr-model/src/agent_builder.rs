@@ -341,16 +341,19 @@ impl AgentBuilder {
             .chain(self.dynamic_model.as_ref().map(Dynamic::source))
     }
 
-    pub(crate) fn resolver_versions(&self) -> BTreeMap<Source, Digest> {
-        fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
-            Some((code.source().clone(), code.version()?))
-        }
-        let instructions = self.definitions.iter().filter_map(|it| match &it.kind {
-            DefinitionKind::Dynamic(code) => named(code),
+    pub(crate) fn dynamic_instructions(
+        &self,
+    ) -> impl Iterator<Item = &Dynamic<Option<Instruction>>> {
+        self.definitions.iter().filter_map(|definition| match &definition.kind {
+            DefinitionKind::Dynamic(code) => Some(code),
             DefinitionKind::Static(_) => None,
-        });
-        let tools = self.dynamic_tools.iter().filter_map(named);
-        instructions.chain(tools).chain(self.dynamic_skills.iter().filter_map(named)).collect()
+        })
+    }
+
+    pub(crate) fn resolvers(&self) -> impl Iterator<Item = (&Source, Option<Digest>)> {
+        (self.dynamic_instructions().map(|it| (it.source(), it.version())))
+            .chain(self.dynamic_skills.iter().map(|it| (it.source(), it.version())))
+            .chain(self.dynamic_tools.iter().map(|it| (it.source(), it.version())))
     }
 
     fn check_sources(&self) -> Result<(), AgentError> {
@@ -367,7 +370,9 @@ impl AgentBuilder {
             DefinitionKind::Dynamic(dynamic) => (source, None, dynamic.outline().1),
         });
         // The agent's own version covers all of its code. Without one, the resolvers' versions stand in.
-        let of_resolvers = self.resolver_versions().into_values().map(|it| it.to_string());
+        let of_resolvers = (self.resolvers().map(|(_, version)| version))
+            .chain(self.dynamic_model.iter().map(Dynamic::version))
+            .filter_map(|version| Some(version?.to_string()));
         let versions =
             if self.versions.is_empty() { &of_resolvers.collect() } else { &self.versions };
         let outline = (

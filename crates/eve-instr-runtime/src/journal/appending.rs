@@ -14,7 +14,7 @@ use crate::rules::{State, unread};
 
 /// Change this tag whenever the shape or meaning of [`State`] changes. A checkpoint with a different tag is
 /// ignored and the journal is folded from its start, so checkpoints never need a migration.
-pub(super) const CHECKPOINT_TAG: &[u8] = b"state 6\n";
+pub(super) const CHECKPOINT_TAG: &[u8] = b"state 7\n";
 
 /// Commits for one session that are to be written together.
 pub(crate) struct AppendBuilder {

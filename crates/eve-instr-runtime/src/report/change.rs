@@ -115,7 +115,7 @@ impl Change {
         let canonical = |options: &Option<JsonText>| {
             JsonText::laid_over(options.clone(), options).map(|it| it.as_str().to_owned())
         };
-        Self::of_setting("modelOptions", [&stored.model_options, present].map(canonical))
+        Self::of_setting("model options", [&stored.model_options, present].map(canonical))
     }
 
     /// Converts a list diff to changes. `describe` returns an item's source and text.

@@ -114,10 +114,7 @@ impl Diff {
 
 /// The sources of the resolvers whose memos are saved. A memory's code saves none.
 fn memo_sources(agent: &Agent) -> Vec<String> {
-    let defined = (agent.dynamic_instructions().map(Dynamic::source))
-        .chain(agent.dynamic_skills().iter().map(Dynamic::source))
-        .chain(agent.dynamic_tools().iter().map(Dynamic::source))
-        .chain(agent.dynamic_model().map(Dynamic::source));
+    let defined = agent.resolver_sources().chain(agent.dynamic_model().map(Dynamic::source));
     let others = [
         agent.parked_agents().and(Some(PARKED_AGENTS)),
         agent.usage_limit().and(Some(USAGE_LIMIT)),

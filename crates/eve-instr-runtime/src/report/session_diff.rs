@@ -50,15 +50,16 @@ impl Session {
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
         let next_model = next_model(model, &preview.model);
         diff.model = Some(next_model.clone());
-        diff.model_options = preview.prompt.options.model_options.clone();
+        // The repeated delivery lacks the options that the latest one came with.
+        let sent = state.turn.as_ref().and_then(|it| it.start.options.model_options.clone());
+        diff.model_options = JsonText::laid_over(sent, &preview.prompt.options.model_options);
         let ids = [model, next_model].map(|it| Some(it.id.clone()));
         diff.changes.extend(Change::of_setting("model", ids));
         let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
         diff.changes.extend(Change::of_setting("rules", rules));
         if diff.changes_deployment {
-            let sent = state.turn.as_ref().and_then(|it| it.start.options.model_options.clone());
-            let present = JsonText::laid_over(sent, &diff.model_options);
-            diff.changes.extend(Change::of_model_options(&state.prompt.options, &present));
+            diff.changes
+                .extend(Change::of_model_options(&state.prompt.options, &diff.model_options));
         }
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));

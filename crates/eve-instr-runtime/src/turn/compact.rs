@@ -2,7 +2,7 @@
 
 use std::{mem, sync::Arc};
 
-use eve_instr_model::{CallOptions, FailureKind, Headers, JsonText, Usage};
+use eve_instr_model::{CallOptions, FailureKind, Headers, Usage};
 use tracing::Instrument;
 
 use super::{
@@ -129,18 +129,21 @@ impl Compactor<'_> {
     /// apply. Headers and body fields are specific to a server, so they carry over only to the same client.
     fn options(&self, summarizer: &Model) -> CallOptions {
         let ordinary = self.rules.options_in(self.log.state());
+        let is_same_client = (self.model.client.as_ref().zip(summarizer.client.as_ref()))
+            .is_some_and(|(client, other)| Arc::ptr_eq(client, other));
         let mut options = CallOptions::default();
-        let own = &summarizer.options.model_options;
-        options.model_options = JsonText::laid_over(own.clone(), &ordinary.model_options);
-        options.extra_body = summarizer.options.extra_body.clone();
-        options.headers = summarizer.options.headers.clone();
-        if let (Some(client), Some(other)) = (&self.model.client, &summarizer.client)
-            && Arc::ptr_eq(client, other)
-        {
-            options.model_options = JsonText::laid_over(ordinary.model_options, own);
-            options.extra_body = ordinary.extra_body;
-            options.headers = self.headers.clone().over(&options.headers);
+        // The turn's options already have those of the turn's own model, in their right order.
+        if !(is_same_client && summarizer.options == self.model.options) {
+            options.model_options = summarizer.options.model_options.clone();
+            options.extra_body = summarizer.options.extra_body.clone();
+            options.headers = summarizer.options.headers.clone();
         }
-        options
+        let mut carried = CallOptions::default();
+        carried.model_options = ordinary.model_options;
+        if is_same_client {
+            carried.extra_body = ordinary.extra_body;
+            carried.headers = self.headers.clone().over(&self.model.options.headers);
+        }
+        options.over(&carried)
     }
 }

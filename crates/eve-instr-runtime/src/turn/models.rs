@@ -110,7 +110,11 @@ pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> 
         Some((_, chosen)) => agent.settings().fill_in(chosen.clone()),
         None => models.latest(state),
     };
-    let model = Model::from(ModelProfile::clone(&profile));
+    // A function is not asked for its model, since a replay's prompts need no key.
+    let model = match session.model_source() {
+        ModelSource::Fixed(model) => model.clone(),
+        ModelSource::Unset | ModelSource::Function(_) => ModelProfile::clone(&profile).into(),
+    };
     models.rules(&model, &selection).options_in(state).model_options
 }
 

@@ -155,6 +155,37 @@ async fn a_diff_and_a_replay_follow_an_edit_to_the_options_under_a_dynamic_model
     session.replay_calls(&Default::default(), |call| calls.push(call)).await.unwrap();
     assert!(calls[0].stored.chosen_by.is_some());
     assert_eq!(calls[0].edited.options.model_options, retaining(false));
-    assert_eq!(calls[0].changes[0].source, "modelOptions");
+    assert_eq!(calls[0].changes[0].source, "model options");
     assert_eq!(session.diff().await.unwrap().changes, calls[0].changes);
+}
+
+fn at_effort(effort: &str) -> CallOptions {
+    let mut options = CallOptions::default();
+    options.model_options =
+        Some(json!({ "providerOptions": { "openai": { "reasoningEffort": effort } } }).into());
+    options
+}
+
+fn agent_at_high_effort() -> AgentBuilder {
+    let model_options = at_effort("high").model_options;
+    Agent::builder().settings(Settings { model_options, ..Settings::default() })
+}
+
+#[tokio::test]
+async fn a_summariser_on_the_models_own_client_keeps_its_options() {
+    let (client, own) = (Model::saying("short"), at_effort("low").body_field("seed", 1));
+    let model = summarized(client.clone(), Configured::from(client.clone()).options(own.clone()));
+    talk_and_compact(&session(in_memory(agent_at_high_effort()).model(model))).await;
+    let sent = client.prompts().pop().unwrap().options;
+    assert_eq!((sent.model_options, sent.extra_body), (own.model_options, own.extra_body));
+}
+
+#[tokio::test]
+async fn a_replay_sees_no_edit_where_the_model_overrules_the_agents_options() {
+    let model = Configured::from(Model::saying("ok")).options(at_effort("low"));
+    let session = session(in_memory(agent_at_high_effort()).model(model));
+    session.send("hi").await.unwrap();
+    let mut calls = Vec::new();
+    session.replay_calls(&Default::default(), |call| calls.push(call)).await.unwrap();
+    assert_eq!(calls[0].changes, []);
 }

@@ -9,8 +9,8 @@ use std::{
 };
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope,
-    Skill, Source, SystemPart, SystemText, ToolOutput, ToolSpec,
+    Agent, DefinitionKind, Digest, History, JsonText, Message, Origin, Part, Role, Scope, Skill,
+    Source, SystemPart, SystemText, ToolOutput, ToolSpec,
     host::ExcludedSources,
     journal::{RecordedAgent, RecordedFact},
     memory::MemorySlot,
@@ -81,9 +81,7 @@ impl<'a> RecordedEdits<'a> {
 
     /// Caveats for edits that cannot be applied to `stored`: changed skill entries, and any resolver.
     fn untried(&self, stored: &Prompt) -> Vec<ReplayCaveat> {
-        let resolvers = (self.agent.dynamic_instructions().map(Dynamic::source))
-            .chain(self.agent.dynamic_skills().iter().map(Dynamic::source))
-            .chain(self.agent.dynamic_tools().iter().map(Dynamic::source))
+        let resolvers = (self.agent.resolver_sources())
             .filter(|it| !self.without.source(it) && !self.edited_resolvers.contains(*it));
         let edited = self.edited_resolvers.iter().cloned().map(ReplayCaveat::EditedResolver);
         let skills =
