@@ -184,6 +184,8 @@ fn a_value_that_a_build_freezes_is_pointed_out() {
         "performance.now()",
         "performance.timeOrigin",
         "process.hrtime()",
+        "fs.statSync('.').mtimeMs",
+        "fs.statSync('.').mtime",
         "process.hrtime.bigint()",
     ];
     let expected = [
@@ -193,8 +195,9 @@ fn a_value_that_a_build_freezes_is_pointed_out() {
          use `defineDynamic` for what should be fresh",
     ];
     for read in reads {
+        let source = format!("import fs from 'fs'; export default {{ content: {read} && 'A.' }}");
         let project = Project::new(&[
-            ("instructions/a.ts", &format!("export default {{ content: {read} && 'A.' }}")),
+            ("instructions/a.ts", &source),
             ("instructions/b.ts", "export default { content: new Date(0).toISOString() }"),
         ]);
         assert_eq!(project.outline(), expected, "{read}");

@@ -17,7 +17,8 @@ impl ApprovalPolicy for ScriptApprovalPolicy {
         let request = ReviewAnyCall { call: invocation_of(call)? };
         let answer = self.script.ask(&request, context).await?;
         let module = &self.script.module;
-        if let Some(warning) = drift::policy_warning(module, self.was_set, answer.is_some()) {
+        let asks = answer.as_ref().is_some_and(|answer| *answer != Approval::NotNeeded);
+        if let Some(warning) = drift::policy_warning(module, self.was_set, answer.is_none(), asks) {
             self.script.config.events.warn(warning);
         }
         Ok(answer.unwrap_or(drift::without_policy(self.was_set)))

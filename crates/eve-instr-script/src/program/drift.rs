@@ -27,10 +27,17 @@ pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic
         .fix("build again, with the variables and files that it has here")
 }
 
-/// The warning for an approval policy that only one of the build (`was_set`) and run time (`is_set`) has.
-pub(super) fn policy_warning(module: &str, was_set: bool, is_set: bool) -> Option<Diagnostic> {
-    let consequence = if was_set { "every call waits" } else { AS_HERE };
-    (was_set != is_set).then(|| warning(module, "the approval policy", consequence))
+/// The warning for a policy that could ask in the build (`was_set`) and is missing here, or that may ask
+/// only here. `never()` is not missing: it is the author's answer for this place.
+pub(super) fn policy_warning(
+    module: &str,
+    was_set: bool,
+    is_missing: bool,
+    may_ask: bool,
+) -> Option<Diagnostic> {
+    let (differs, consequence) =
+        if was_set { (is_missing, "every call waits") } else { (may_ask, AS_HERE) };
+    differs.then(|| warning(module, "the approval policy", consequence))
 }
 
 /// The verdict on a call that meets no policy at run time.
@@ -71,7 +78,8 @@ impl ToolDriftReport {
         } else {
             None
         };
-        let policy = policy_warning(&built.module, built.has_approval, now.has_approval);
+        let policy =
+            policy_warning(&built.module, built.may_ask(), !now.has_approval, now.may_ask());
         let differences = [
             (has_response && built.has_response == Some(false), "the response policy", AS_HERE),
             (has_other_schema && conflict.is_none(), "the text of the input schema", AS_BUILT),

@@ -105,7 +105,7 @@ impl ApprovalPolicy for ScriptTool {
         let current = match self.current(&context).await {
             Ok(current) => current,
             // Deny the call. An error would park it for approval, though the tool has no approval policy.
-            Err(failure) if !self.body.has_approval && context.approver().is_none() => {
+            Err(failure) if !self.body.may_ask() && context.approver().is_none() => {
                 let reason = failure.message.clone();
                 self.script.config.events.warn(self.script.locate(failure));
                 return Ok(Approval::Denied(reason));
@@ -118,7 +118,7 @@ impl ApprovalPolicy for ScriptTool {
             return Ok(Approval::NotNeeded);
         }
         let answer = self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?;
-        Ok(answer.unwrap_or(drift::without_policy(self.body.has_approval)))
+        Ok(answer.unwrap_or(drift::without_policy(self.body.may_ask())))
     }
 
     fn is_set(&self) -> bool {

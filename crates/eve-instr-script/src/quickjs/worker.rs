@@ -7,7 +7,7 @@ use rquickjs::{AsyncContext, AsyncRuntime, Coerced, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{bridge, interrupt::Interrupt, linker::Linker, rejections::Rejections};
-use crate::engine::{EngineHost, Failure, Instance, InstanceConfig, Job, block_on};
+use crate::engine::{EngineHost, Failure, Instance, InstanceConfig, Job, Limits, block_on};
 
 /// QuickJS cannot start with a smaller stack limit, and treats a larger one as no limit.
 const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
@@ -44,11 +44,13 @@ impl WorkerHandle {
     pub(super) fn spawn(config: Arc<InstanceConfig>) -> io::Result<(Self, thread::JoinHandle<()>)> {
         let (commands, inbox) = unbounded_channel();
         let interrupt = Arc::new(Interrupt::new(config.limits.busy_time));
-        let stack = config.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
-        let worker = Worker { config, inbox, interrupt: interrupt.clone(), stack, starting: None };
+        let mut limits = config.limits;
+        limits.stack_bytes = limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
+        limits.memory_bytes = limits.memory_bytes.max(LEAST_MEMORY);
+        let worker = Worker { config, inbox, interrupt: interrupt.clone(), limits, starting: None };
         let thread = thread::Builder::new()
             .name("eve-instr-js".into())
-            .stack_size(stack + STACK_MARGIN)
+            .stack_size(limits.stack_bytes + STACK_MARGIN)
             .spawn(move || worker.run())?;
         Ok((Self { commands, interrupt }, thread))
     }
@@ -78,7 +80,8 @@ struct Worker {
     config: Arc<InstanceConfig>,
     inbox: UnboundedReceiver<Command>,
     interrupt: Arc<Interrupt>,
-    stack: usize,
+    /// The configured limits, brought into the range that QuickJS takes.
+    limits: Limits,
     /// The module of the job that is running, until that job first waits.
     starting: Option<Arc<str>>,
 }
@@ -100,19 +103,14 @@ impl Worker {
         block_on(timed, None);
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.config.limits.memory_bytes.max(LEAST_MEMORY)
-    }
-
     async fn work(mut self, host: &Arc<EngineHost>, rejections: &Rejections) {
         let failure = self
             .run_engine(host, rejections)
             .await
             .err()
             .filter(|_| !self.interrupt.is_requested());
-        let failure = failure.map(|failure| {
-            failure.blaming(self.starting.take()).with_limit_named(&self.config.limits)
-        });
+        let failure = failure
+            .map(|failure| failure.blaming(self.starting.take()).with_limit_named(&self.limits));
         self.inbox.close();
         while let Ok(order) = self.inbox.try_recv() {
             if let Command::Run(job, _) = order {
@@ -128,9 +126,9 @@ impl Worker {
         rejections: &Rejections,
     ) -> Result<(), Failure> {
         let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
-        runtime.set_memory_limit(self.memory_bytes()).await;
+        runtime.set_memory_limit(self.limits.memory_bytes).await;
         runtime.set_gc_threshold(FIRST_COLLECTION).await;
-        runtime.set_max_stack_size(self.stack).await;
+        runtime.set_max_stack_size(self.limits.stack_bytes).await;
         let interrupt = self.interrupt.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
         // A module that fails to load leaves an unhandled rejection, and a build reports that
@@ -162,11 +160,11 @@ impl Worker {
             environment: environment.clone(),
             project_root: root.clone(),
             output: host.clone(),
-            read_bytes: READ_BYTES.min(self.memory_bytes() as u64),
+            read_bytes: READ_BYTES.min(self.limits.memory_bytes as u64),
             observer: observer.clone(),
         };
         eve_instr_node_apis::install(ctx, options)?;
-        linker.define(&bridge::install(ctx, host, self.config.limits)?)?;
+        linker.define(&bridge::install(ctx, host, self.limits)?)?;
         let run: Function = bridge::namespace(ctx, "./driver.js")?.get("run")?;
         if self.config.is_reused {
             // Code that one session leaves running must not count as part of the next session's

@@ -51,6 +51,23 @@ function watchFiles() {
   before(process, /^(dlopen|loadEnvFile)$/, unseen);
 }
 
+/**
+ * Makes each time of a file a getter that calls `clock`, when Node assigns that time.
+ * @param {() => void} clock
+ */
+function watchFileTimes(clock) {
+  for (const name of ["atime", "mtime", "ctime", "birthtime"].flatMap((time) => [time, `${time}Ms`])) {
+    // A later Node makes the dates on demand, from the numbers.
+    if (name in fs.Stats.prototype) continue;
+    Object.defineProperty(fs.Stats.prototype, name, {
+      set(value) {
+        const get = () => (clock(), value);
+        Object.defineProperty(this, name, { get, set: (next) => void (value = next), enumerable: true });
+      },
+    });
+  }
+}
+
 /** The variables that Node's own modules read through `process.env`. */
 const NODE_SETTINGS = /^(NODE_(?!ENV$).*|WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|NO_COLOR)$/;
 
@@ -104,6 +121,7 @@ export async function watch() {
   before(Object.getPrototypeOf(performance), /^now$/, clock);
   const { timeOrigin } = performance;
   Object.defineProperty(performance, "timeOrigin", { get: () => (clock(), timeOrigin), configurable: true });
+  watchFileTimes(clock);
   before(process.hrtime, /^bigint$/, clock);
   before(process, /^hrtime$/, clock);
   before(crypto, /^random/, random);
