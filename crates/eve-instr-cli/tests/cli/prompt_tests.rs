@@ -24,6 +24,22 @@ fn the_scenarios_that_are_shipped_pass() {
     assert_eq!(project.run(&["test"]).ok(), "ok    refund\n\n1 passed, 0 failed\n");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_of_scenarios_is_played_once() {
+    let project =
+        Project::new(&[("agent/instructions.md", "Help."), HELLO, ("shared/more.toml", HELLO.1)]);
+    for (target, link) in [("../shared", "prompt-tests/shared"), ("../prompt-tests", "shared/back")]
+    {
+        std::os::unix::fs::symlink(target, project.path(link)).unwrap();
+    }
+    project.run(&["test", "--update"]).ok();
+    assert_eq!(
+        project.run(&["test"]).ok(),
+        "ok    hello\nok    shared/more\n\n2 passed, 0 failed\n"
+    );
+}
+
 #[test]
 fn an_edit_fails_each_scenario_and_is_shown_once() {
     let project = Project::support_agent();

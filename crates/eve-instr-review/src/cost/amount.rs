@@ -36,7 +36,7 @@ impl PricedTokens {
         options.model_options = diff.model_options.clone();
         let rates =
             diff.model.as_ref().and_then(|model| prices.rates(model, &options, now(), whole));
-        Self::priced(Usage { input, cache_write: Some(input), ..Usage::default() }, rates)
+        Self::priced(uncached(input), rates)
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
@@ -67,6 +67,11 @@ impl PricedTokens {
     pub(super) fn rounded(self) -> Self {
         Self { usd: self.usd.map(rounded), ..self }
     }
+}
+
+/// The usage of `input` tokens that are not in the provider's cache, and are written to it.
+pub(crate) fn uncached(input: u64) -> Usage {
+    Usage { input, cache_read: Some(0), cache_write: Some(input), ..Usage::default() }
 }
 
 impl AddAssign for PricedTokens {

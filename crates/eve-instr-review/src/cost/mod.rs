@@ -12,6 +12,7 @@ use eve_instr_model::{TenantId, Timestamp};
 use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices};
 use parking_lot::Mutex;
 
+pub(crate) use self::amount::uncached;
 pub use self::{
     amount::PricedTokens,
     bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},

@@ -18,6 +18,7 @@ pub struct CallCost {
     pub amount: PricedTokens,
     /// The rates of every attempt, since each sent the same prompt.
     pub(super) rates: Option<Rates>,
+    is_uncounted: bool,
     is_cache_unknown: bool,
     is_at_base_url: bool,
 }
@@ -35,11 +36,11 @@ impl CallCost {
         prices: &Prices,
         model: &ModelProfile,
         options: &CallOptions,
-        usage: Usage,
+        usage: Option<Usage>,
         retried: Option<Usage>,
     ) -> Self {
-        let rates = prices.rates(model, options, amount::now(), usage.input);
-        Self::at_rates(prices, model, rates, Some(usage), retried)
+        let rates = prices.rates(model, options, amount::now(), usage.map_or(0, |it| it.input));
+        Self::at_rates(prices, model, rates, usage, retried)
     }
 
     fn at_rates(
@@ -54,7 +55,7 @@ impl CallCost {
         let is_cache_unknown =
             rates.is_some() && usage.is_some_and(|it| it.input > 0 && it.cache_read.is_none());
         let is_at_base_url = amount.usd > Some(0.0) && prices.is_uncertain(model);
-        Self { amount, rates, is_cache_unknown, is_at_base_url }
+        Self { amount, rates, is_uncounted: usage.is_none(), is_cache_unknown, is_at_base_url }
     }
 }
 
@@ -73,7 +74,7 @@ impl Spending {
     /// Adds a call, and returns whether its cost counts, as [`Totals::add`] does.
     pub fn add(&mut self, call: &CallReport, cost: &CallCost) -> bool {
         let (counts, caveats) = (self.totals.add(call), &mut self.caveats);
-        (caveats.copied, caveats.uncounted) = (self.totals.copied, self.totals.uncounted);
+        caveats.copied = self.totals.copied;
         if counts {
             self.amount += cost.amount;
             caveats.add(&call.model, cost);
@@ -109,6 +110,7 @@ impl CostCaveats {
     /// Notes what is assumed in the `cost` of a call to `model`.
     pub(crate) fn add(&mut self, model: &str, cost: &CallCost) {
         self.unpriced.extend((cost.amount.unpriced_tokens > 0).then(|| model.into()));
+        self.uncounted += u64::from(cost.is_uncounted);
         self.cache_unknown += u64::from(cost.is_cache_unknown);
         self.at_base_url += u64::from(cost.is_at_base_url);
     }

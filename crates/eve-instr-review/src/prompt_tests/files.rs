@@ -1,6 +1,7 @@
 //! The files of prompt tests.
 
 use std::{
+    collections::{BTreeSet, VecDeque},
     fs, io,
     path::{Path, PathBuf},
 };
@@ -28,8 +29,13 @@ impl PromptTest {
     /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no scenarios.
     pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, TestFolderError> {
         let mut tests = Vec::new();
-        let mut folders = vec![(folder.as_ref().to_owned(), String::new())];
-        while let Some((folder, prefix)) = folders.pop() {
+        let mut folders = VecDeque::from([(folder.as_ref().to_owned(), String::new())]);
+        let mut seen = BTreeSet::new();
+        while let Some((folder, prefix)) = folders.pop_front() {
+            // A link may lead to a folder that has been read.
+            if !seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())) {
+                continue;
+            }
             let failed = |source| TestFolderError { path: folder.clone(), source };
             let entries = match fs::read_dir(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -43,8 +49,8 @@ impl PromptTest {
                 if name.starts_with(['.', '~', '#']) || is_junk_file(&name) {
                     continue;
                 }
-                if entry.file_type().map_err(failed)?.is_dir() {
-                    folders.push((path, format!("{prefix}{name}/")));
+                if path.is_dir() {
+                    folders.push_back((path, format!("{prefix}{name}/")));
                 } else if let Some((stem, extension)) = name.rsplit_once('.')
                     && extension.eq_ignore_ascii_case(SCENARIO)
                 {

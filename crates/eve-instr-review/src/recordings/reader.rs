@@ -189,8 +189,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Build>> RecordingReader<Load> {
                 .set(subagent.clone(), AddedSizes::of(&prompt, &sources, eve.clone()));
             // Skip a subagent with no folder of its own, since it may not use the main agent's instructions.
             if let Some(own) = self.agents.load(&subagent) {
-                let folder =
-                    subagent.as_ref().map(|name| format!("subagents/{name}/")).unwrap_or_default();
+                let folder = own.folder();
                 self.recording
                     .unmatched
                     .extend(own.missing_from(&prompt.system).map(|it| format!("{folder}{it}")));
@@ -271,10 +270,12 @@ impl<Load: FnMut(Option<&str>) -> Option<Build>> AgentSourcesCache<Load> {
         let labelled = |tool| {
             let spec = content::tool(tool);
             let mut source = sources.of_tool(&spec);
+            let child = format!("subagents/{}", spec.name);
             if source == Some(RecordedFact::UNKNOWN.into())
-                && self.load(&Some(spec.name.clone())).is_some()
+                && let Some(named) = self.load(&Some(spec.name.clone()))
+                && named.folder() == format!("{}{child}/", sources.folder())
             {
-                source = Some(format!("subagents/{}", spec.name).into());
+                source = Some(child.into());
             }
             ToolSpec { source, ..spec }
         };

@@ -51,6 +51,12 @@ impl AgentSources {
         Self { resolver_versions, ..Self::new(build.manifest().clone()) }
     }
 
+    /// The agent's folder under the main agent's, with a slash at its end. Empty for the main agent.
+    pub(super) fn folder(&self) -> String {
+        let names = self.manifest.project.subagent.iter().flat_map(|path| path.split('/'));
+        names.map(|name| format!("subagents/{name}/")).collect()
+    }
+
     fn new(manifest: Manifest) -> Self {
         let resolvers = manifest.instructions.iter().filter_map(|entry| {
             let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };

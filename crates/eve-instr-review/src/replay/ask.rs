@@ -10,7 +10,7 @@ use eve_instr_runtime::providers::{Prices, Route};
 use futures_util::{StreamExt, stream};
 
 use super::{AnswerSample, CallComparison, EffectOnAnswer, Replay};
-use crate::{CallCost, CostCaveats, PricedTokens};
+use crate::{CallCost, CostCaveats, PricedTokens, cost::uncached};
 
 const REQUESTS_AT_ONCE: usize = 8;
 
@@ -60,7 +60,8 @@ impl Replay {
             let (call, (destination, sum)) = (&self.calls[call], &mut plan[destination]);
             let prompt = call.prompt(is_edited);
             let usage = call.expected_usage(prompt);
-            let cost = CallCost::now(prices, destination.profile(), &prompt.options, usage, None);
+            let cost =
+                CallCost::now(prices, destination.profile(), &prompt.options, Some(usage), None);
             *sum += cost.amount;
             caveats.add(destination.model(), &cost);
         }
@@ -113,18 +114,16 @@ impl Replay {
             let (usage, retried) = match answer {
                 Ok(reply) => {
                     let reply = reply.consistent();
-                    let usage =
-                        reply.usage.unwrap_or_else(|| call.expected_usage(call.prompt(is_edited)));
                     let sample = AnswerSample::of(
                         &Message { origin: Origin::Model, parts: reply.parts },
                         &call.prompts,
                     );
                     if is_edited { &mut call.edited } else { &mut call.unedited }.push(sample);
-                    (usage, reply.retry_usage)
+                    (reply.usage, reply.retry_usage)
                 }
                 Err(error) => {
                     call.failures.push(error.message);
-                    (error.usage.unwrap_or_default(), None)
+                    (Some(error.usage.unwrap_or_default()), None)
                 }
             };
             call.effect =
@@ -188,6 +187,6 @@ impl CallComparison {
         let output = report
             .usage
             .map_or_else(|| estimate_tokens(&self.stored.to_string()), |usage| usage.output);
-        Usage { input, output, cache_read: Some(0), ..Usage::default() }
+        Usage { output, ..uncached(input) }
     }
 }
