@@ -35,14 +35,8 @@ pub(super) async fn finish(
             error
         }
     };
-    let may_pass = matches!(
-        error,
-        Error::Model(_)
-            | Error::Resolver { .. }
-            | Error::ResolverTimedOut { .. }
-            | Error::StepLimit(_)
-    );
-    let view = if may_pass { session.view().await.ok() } else { None };
+    let may_resume = !matches!(error, Error::Store(_) | Error::Parked { .. });
+    let view = if may_resume { session.view().await.ok() } else { None };
     let is_stranded = view.as_ref().is_some_and(|view| view.is_stranded);
     let is_parked = view.is_some_and(|view| !view.waiting.is_empty());
     bail!(TurnFailed { session: id, error, usage, is_stranded, is_parked })

@@ -90,6 +90,10 @@ impl Project {
 
     fn load_and_warn(&self, loader: &Loader) -> Result<Build> {
         let build = self.load_with(loader)?;
+        // The option also chooses the store, so without it the two agents would share sessions.
+        if let (Some(name), None) = (&build.manifest().project.subagent, self.subagent()) {
+            bail!("this manifest is of the subagent `{name}`; add --subagent {name}");
+        }
         self.warn_about_model_options(&build);
         Ok(build)
     }

@@ -46,7 +46,7 @@ impl ModelSetup<'_> {
     }
 
     pub(super) fn is_offline(&self, agent: &Agent) -> bool {
-        self.model_id(agent.settings()) == Some(Echo::ID)
+        self.model_id(agent.settings()) == Some(Echo::ID) && !self.follows_dynamic_model(agent)
     }
 
     /// The route that all calls use. `None` if the agent chooses a model per call, or no model is set.

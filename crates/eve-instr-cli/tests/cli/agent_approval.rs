@@ -241,9 +241,10 @@ fn a_subagent_runs_under_the_main_policy_and_its_own() {
     );
     shop.0.write("agent/subagents/aide/tools/pay.ts", tool(""));
     shop.0.run(&["--subagent=aide", "build", "--out=aide.json"]).ok();
-    for option in ["--subagent=aide", "--manifest=aide.json"] {
+    shop.0.run(&["--manifest=aide.json", "send", "Go."]).fails_with("add --subagent aide");
+    for options in [&["--subagent=aide"][..], &["--subagent=aide", "--manifest=aide.json"]] {
         let fates =
-            ["{}", r#"{"main":true}"#, r#"{"own":true}"#].map(|it| shop.fate(&[option], "pay", it));
+            ["{}", r#"{"main":true}"#, r#"{"own":true}"#].map(|it| shop.fate(options, "pay", it));
         assert_eq!(fates, ["ran", "waits", "waits"]);
     }
 }
@@ -317,6 +318,7 @@ fn false_null_and_never_mean_no_policy_as_they_do_on_a_tool() {
     for value in ["false", "null", "never()"] {
         let shop = Shop::new("builtin", &format!("approval: {value}"));
         assert_eq!(shop.fate(&[], "pay", "{}"), "ran", "{value}");
+        assert!(!shop.call(&[], "pay", "{}").stderr.contains("not the same"), "{value}");
         assert_eq!(shop.0.run(&["inspect", "--json"]).json()["tools"][0]["has_approval"], false);
     }
 }
