@@ -83,7 +83,7 @@ pub struct ToolBody {
     pub checks_input: bool,
     /// Whether the tool had an approval policy in the build.
     pub has_approval: bool,
-    /// Whether the approval policy was `never()`. Only reports read this.
+    /// Whether the approval policy was `never()`, so that the build saw no gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_asks: bool,
     /// Whether the tool had a response policy, which says who may approve. Format 1 lacks this

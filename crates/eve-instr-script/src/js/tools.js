@@ -36,7 +36,7 @@ function toolOf(definition, { offered }) {
 }
 
 /** @param {Tool} tool */
-export const approvalOf = (tool) => tool.approval ?? tool.needsApproval ?? undefined;
+export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
 
 /**
  * The policy that an `approval` gives, on a tool or in `agent.ts`. `false` means `never()`.
