@@ -125,25 +125,23 @@ impl Compactor<'_> {
         }
     }
 
-    /// The options of a summary call. It sends the same data as the turn, so the turn's privacy options
-    /// apply. Headers and body fields are specific to a server, so they carry over only to the same client.
+    /// The options of a summary call: the delivery's, over the summariser's own, over the turn's. It sends
+    /// the same data as the turn, so the turn's privacy options apply. Headers and body fields are specific
+    /// to a server, so they carry over only to the same client.
     fn options(&self, summarizer: &Model) -> CallOptions {
-        let ordinary = self.rules.options_in(self.log.state());
         let is_same_client = (self.model.client.as_ref().zip(summarizer.client.as_ref()))
             .is_some_and(|(client, other)| Arc::ptr_eq(client, other));
-        let mut options = CallOptions::default();
-        // The turn's options already have those of the turn's own model, in their right order.
-        if !(is_same_client && summarizer.options == self.model.options) {
-            options.model_options = summarizer.options.model_options.clone();
-            options.extra_body = summarizer.options.extra_body.clone();
-            options.headers = summarizer.options.headers.clone();
-        }
-        let mut carried = CallOptions::default();
-        carried.model_options = ordinary.model_options;
-        if is_same_client {
-            carried.extra_body = ordinary.extra_body;
-            carried.headers = self.headers.clone().over(&self.model.options.headers);
-        }
-        options.over(&carried)
+        let carried = |from: &CallOptions, headers: &Headers, is_for_its_server: bool| {
+            let mut options = CallOptions::default();
+            options.model_options = from.model_options.clone();
+            if is_for_its_server {
+                (options.extra_body, options.headers) = (from.extra_body.clone(), headers.clone());
+            }
+            options
+        };
+        let delivered = self.log.state().open_turn().map(|turn| turn.start.options.clone());
+        carried(&delivered.unwrap_or_default(), self.headers, is_same_client)
+            .over(&carried(&summarizer.options, &summarizer.options.headers, true))
+            .over(&carried(&self.rules.options, &self.model.options.headers, is_same_client))
     }
 }
