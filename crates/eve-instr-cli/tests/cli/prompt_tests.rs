@@ -33,10 +33,12 @@ fn a_linked_folder_of_scenarios_is_played_once() {
     {
         std::os::unix::fs::symlink(target, project.path(link)).unwrap();
     }
+    project.write("prompt-tests/real/own.toml", HELLO.1);
+    std::os::unix::fs::symlink("real", project.path("prompt-tests/alias")).unwrap();
     project.run(&["test", "--update"]).ok();
     assert_eq!(
         project.run(&["test"]).ok(),
-        "ok    hello\nok    shared/more\n\n2 passed, 0 failed\n"
+        "ok    hello\nok    real/own\nok    shared/more\n\n3 passed, 0 failed\n"
     );
 }
 

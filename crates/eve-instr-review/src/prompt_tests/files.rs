@@ -1,7 +1,7 @@
 //! The files of prompt tests.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -29,10 +29,10 @@ impl PromptTest {
     /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no scenarios.
     pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, TestFolderError> {
         let mut tests = Vec::new();
-        let mut folders = VecDeque::from([(folder.as_ref().to_owned(), String::new())]);
+        // Links come last, so that a folder that a link also leads to keeps its own name.
+        let mut folders = BTreeSet::from([(false, String::new(), folder.as_ref().to_owned())]);
         let mut seen = BTreeSet::new();
-        while let Some((folder, prefix)) = folders.pop_front() {
-            // A link may lead to a folder that has been read.
+        while let Some((is_linked, prefix, folder)) = folders.pop_first() {
             if !seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())) {
                 continue;
             }
@@ -50,7 +50,11 @@ impl PromptTest {
                     continue;
                 }
                 if path.is_dir() {
-                    folders.push_back((path, format!("{prefix}{name}/")));
+                    folders.insert((
+                        is_linked || path.is_symlink(),
+                        format!("{prefix}{name}/"),
+                        path,
+                    ));
                 } else if let Some((stem, extension)) = name.rsplit_once('.')
                     && extension.eq_ignore_ascii_case(SCENARIO)
                 {
