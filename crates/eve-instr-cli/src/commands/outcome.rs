@@ -35,9 +35,21 @@ pub(super) async fn finish(
             error
         }
     };
-    let may_resume = !matches!(error, Error::Store(_) | Error::Parked { .. });
-    let view = if may_resume { session.view().await.ok() } else { None };
+    // The hints are about this command's turn. After a refusal, the session's state is an earlier turn's.
+    let is_code_failure = matches!(error, Error::Resolver { .. } | Error::ResolverTimedOut { .. });
+    let is_from_turn = is_code_failure
+        || matches!(
+            error,
+            Error::Model(_)
+                | Error::ModelUnavailable { .. }
+                | Error::StepLimit(_)
+                | Error::DoesNotFit(_)
+                | Error::Compaction(_)
+                | Error::InvalidToolSchema { .. }
+                | Error::Cancelled
+        );
+    let view = if is_from_turn { session.view().await.ok() } else { None };
     let is_stranded = view.as_ref().is_some_and(|view| view.is_stranded);
-    let is_parked = view.is_some_and(|view| !view.waiting.is_empty());
+    let is_parked = is_code_failure && view.is_some_and(|view| !view.waiting.is_empty());
     bail!(TurnFailed { session: id, error, usage, is_stranded, is_parked })
 }

@@ -54,6 +54,16 @@ fn endless_steps() {
 }
 
 #[test]
+fn only_the_turn_that_was_stranded_points_to_resume() {
+    let mock = MockModel::builder().replies(|_| Reply::call("absent", "{}")).start().unwrap();
+    let project = Project::new(&[SEED]).with_mock(&mock);
+    let hints = ["Hello", " "].map(|text| {
+        project.run(&["--max-steps=1", "send", "--session=s", text]).stderr.contains("resume s")
+    });
+    assert_eq!(hints, [true, false]);
+}
+
+#[test]
 fn a_huge_reply() {
     let mock = MockModel::builder().start().unwrap();
     let delta = serde_json::json!({ "choices": [{ "delta": { "content": "x".repeat(1 << 20) } }] });
