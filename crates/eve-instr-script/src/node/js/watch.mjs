@@ -61,8 +61,13 @@ function watchFileTimes(clock) {
     if (name in fs.Stats.prototype) continue;
     Object.defineProperty(fs.Stats.prototype, name, {
       set(value) {
-        const get = () => (clock(), value);
-        Object.defineProperty(this, name, { get, set: (next) => void (value = next), enumerable: true });
+        Object.defineProperty(this, name, {
+          get: () => (clock(), value),
+          set(next) {
+            value = next;
+          },
+          enumerable: true,
+        });
       },
     });
   }
