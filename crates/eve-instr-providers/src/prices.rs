@@ -12,7 +12,10 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::{
     dialect::Dialect,
     provider::{is_fast_tier, provider_and_name},
-    request::{cache::is_long_lived, options::model_options},
+    request::{
+        cache::{has_breakpoints, is_long_lived},
+        options::model_options,
+    },
 };
 
 const MILLION: f64 = 1e6;
@@ -148,8 +151,9 @@ fn listed(model: &ModelProfile, options: &CallOptions, at: Timestamp, input: u64
     }
     let mut written = vec![UsageKey::CACHE_WRITE_TOKENS];
     // The dialect is decoded only if it matters, since a bill prices every call.
-    let lasts_an_hour = is_long_lived(provider, None, &options)
-        && is_long_lived(provider, Dialect::from_profile(model).as_ref(), &options);
+    let lasts_an_hour = is_long_lived(provider, &options, || {
+        Dialect::from_profile(model).as_ref().is_none_or(has_breakpoints)
+    });
     written.extend(lasts_an_hour.then_some(UsageKey::CACHE_WRITE_1H_TOKENS));
     Some(Rates {
         input: rate(&plain),

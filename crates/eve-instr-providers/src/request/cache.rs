@@ -16,12 +16,12 @@ pub(crate) struct Breakpoint {
 impl Breakpoint {
     /// The breakpoint that requests of `dialect` carry, if they carry one.
     pub(crate) fn of(dialect: &Dialect, model_options: &Json) -> Option<Self> {
-        let ttl = is_long_lived(&dialect.provider, Some(dialect), model_options).then_some("1h");
-        has_breakpoints(dialect).then_some(Self { ttl })
+        let ttl = || is_long_lived(&dialect.provider, model_options, || true).then_some("1h");
+        has_breakpoints(dialect).then(|| Self { ttl: ttl() })
     }
 }
 
-fn has_breakpoints(dialect: &Dialect) -> bool {
+pub(crate) fn has_breakpoints(dialect: &Dialect) -> bool {
     dialect.api == Api::Messages || dialect.has(Quirk::CacheBreakpoints)
 }
 
@@ -51,15 +51,15 @@ pub(crate) fn mark_last<T>(
     items
 }
 
-/// Whether a request asks for a cache that lasts an hour. `dialect` is `None` if the route is not known.
+/// Whether a request asks for a cache that lasts an hour.
 pub(crate) fn is_long_lived(
     provider: &str,
-    dialect: Option<&Dialect>,
     model_options: &Json,
+    has_breakpoints: impl FnOnce() -> bool,
 ) -> bool {
     let is_an_hour = |path: &str| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h");
     // `promptCache` reaches a server only in our own breakpoints.
-    (dialect.is_none_or(has_breakpoints) && is_an_hour("promptCache.anthropic.ttl"))
+    (is_an_hour("promptCache.anthropic.ttl") && has_breakpoints())
         || is_an_hour("providerOptions.anthropic.cacheControl.ttl")
         || is_an_hour(&format!("providerOptions.{provider}.cacheControl.ttl"))
 }

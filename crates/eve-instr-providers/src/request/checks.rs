@@ -2,10 +2,7 @@
 
 use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 
-use super::{
-    json::Json,
-    options::{conflict, model_options},
-};
+use super::{json::Json, options::with_conflict};
 use crate::dialect::{Dialect, Quirk};
 
 /// The body fields that options may not set, because they carry the prompt or the client relies on them.
@@ -27,14 +24,14 @@ const RESTRICTIONS: &[(&str, &[&str])] = &[
 
 /// Refuses options that the route cannot honour, with the reason.
 pub(crate) fn check(dialect: &Dialect, options: &CallOptions) -> Result<(), String> {
+    let (all, conflict) = with_conflict(options);
     // Merged options do not say which spelling came from the stronger source.
-    if let Some(path) = conflict(options) {
+    if let Some(path) = conflict {
         return Err(format!(
             "`providerOptions.{path}` is also given in snake case, with another value; spell it \
              in one way wherever it is set"
         ));
     }
-    let all = model_options(options);
     let option = |path: &str| all.get("providerOptions")?.at(path);
     for (path, providers) in RESTRICTIONS {
         let Some(value) = option(path) else { continue };

@@ -17,9 +17,13 @@ fn for_providers(options: &Value) -> CallOptions {
 }
 
 fn body(id: &str, options: CallOptions) -> Value {
+    body_on(&route(id), options)
+}
+
+fn body_on(route: &Route, options: CallOptions) -> Value {
     let mut prompt = agent([user("Hi")]);
     prompt.options = options;
-    serde_json::from_slice(&request_body(route(id).profile(), &prompt).unwrap()).unwrap()
+    serde_json::from_slice(&request_body(route.profile(), &prompt).unwrap()).unwrap()
 }
 
 #[test]
@@ -185,10 +189,7 @@ fn another_makers_model_on_responses_keeps_its_temperature_while_it_reasons() {
         ..Default::default()
     };
     let route = Route::choose("openai-responses/qwen3", &options, |_| None).unwrap();
-    let mut prompt = agent([user("Hi")]);
-    prompt.options = CallOptions::default().temperature(0.25);
-    let body: Value =
-        serde_json::from_slice(&request_body(route.profile(), &prompt).unwrap()).unwrap();
+    let body = body_on(&route, CallOptions::default().temperature(0.25));
     assert_eq!(body["temperature"], 0.25);
 }
 
@@ -207,11 +208,8 @@ fn an_option_cannot_raise_the_limit_on_a_reply() {
     let base_url = Some("http://localhost/v1".into());
     let route = Route::openai("x", "", &RouteOptions { base_url, ..Default::default() }).unwrap();
     for (asked, sent) in [(9000, 500), (100, 100)] {
-        let mut prompt = agent([user("Hi")]);
         let options = for_providers(&json!({ "openai": { "maxCompletionTokens": asked } }));
-        prompt.options = options.max_output_tokens(500);
-        let body: Value =
-            serde_json::from_slice(&request_body(route.profile(), &prompt).unwrap()).unwrap();
+        let body = body_on(&route, options.max_output_tokens(500));
         let limits = ["max_completion_tokens", "max_tokens"].map(|name| body[name].as_u64());
         assert_eq!(limits.into_iter().flatten().next(), Some(sent));
     }

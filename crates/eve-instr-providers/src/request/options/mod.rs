@@ -16,12 +16,12 @@ use crate::dialect::{Api, Dialect, Quirk};
 /// The `modelOptions` of a call, with each known option under the AI SDK's name, even if it was written in
 /// snake case.
 pub(crate) fn model_options(options: &CallOptions) -> Json {
-    spelling::respell(as_written(options)).0
+    with_conflict(options).0
 }
 
-/// The path of an option that is given in both spellings with different values, if there is one.
-pub(super) fn conflict(options: &CallOptions) -> Option<String> {
-    spelling::respell(as_written(options)).1
+/// [`model_options`], and the path of an option that is given in both spellings with different values.
+pub(super) fn with_conflict(options: &CallOptions) -> (Json, Option<String>) {
+    spelling::respell(as_written(options))
 }
 
 /// The `modelOptions` that a request is written from. Calls stored in format 2 knew no other spelling.
