@@ -33,6 +33,12 @@ const output = (type) => (value) => ({ type, value });
 /** The policy that `never()` returns. A build recognises it, so that reports know the tool cannot park. */
 export const NEVER_ASK = () => "not-applicable";
 
+/**
+ * The policy that an `approval` gives, on a tool or in `agent.ts`. `false` means `never()`.
+ * @param {unknown} approval
+ */
+export const policyOf = (approval) => (approval === false ? NEVER_ASK : (approval ?? undefined));
+
 /** @type {(status: unknown) => () => () => unknown} */
 const policy = (status) => () => () => status;
 

@@ -2,9 +2,8 @@
 
 import { evaluate } from "./context.js";
 import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
-import { NEVER_ASK } from "./eve.js";
+import { NEVER_ASK, policyOf } from "./eve.js";
 import { modelIdOf } from "./models.js";
-import { policyOf } from "./tools.js";
 
 // Each list has the fields of any version of eve.
 const AGENT_FIELDS = `model modelContextWindowTokens modelOptions reasoning compaction approval

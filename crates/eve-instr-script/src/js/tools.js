@@ -3,7 +3,7 @@
 import { toolContext, unavailable } from "./context.js";
 import { within } from "./current.js";
 import { isFields, jsonText, plainOutputOf } from "./definitions.js";
-import { ASK_ONCE, NEVER_ASK, defaultModelOutput } from "./eve.js";
+import { ASK_ONCE, defaultModelOutput, policyOf } from "./eve.js";
 
 /**
  * @typedef {{ message: string, path?: (PropertyKey | { key: PropertyKey })[] }} Issue
@@ -37,12 +37,6 @@ function toolOf(definition, { offered }) {
 
 /** @param {Tool} tool */
 export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
-
-/**
- * The policy that an `approval` gives, on a tool or in `agent.ts`. `false` means `never()`.
- * @param {unknown} approval
- */
-export const policyOf = (approval) => (approval === false ? NEVER_ASK : (approval ?? undefined));
 
 /**
  * The policy that decides whether a call waits.
