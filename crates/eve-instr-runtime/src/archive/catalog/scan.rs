@@ -10,8 +10,7 @@ use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 
 use crate::{
     archive::transcript::event_of,
-    builtins::skills::SKILL_TOOL,
-    builtins::skills::holds_skill,
+    builtins::skills::{SKILL_TOOL, holds_skill},
     journal::{IndexBuilder, Journal},
     rules::State,
 };
