@@ -417,8 +417,9 @@ fn a_cached_failure_does_not_outlive_a_build_that_succeeds() {
 #[tokio::test]
 #[ignore = "needs Node"]
 async fn a_process_that_gets_a_small_share_of_a_core_is_not_taken_for_a_loop() {
+    // The limit counts system time too, and asking for the usage is mostly that.
     let project = project(
-        "const used = () => process.cpuUsage().user;
+        "const used = ({ user, system } = process.cpuUsage()) => user + system;
          for (let slice = 0; slice < 10; slice++) {
            for (const until = used() + 30_000; used() < until; );
            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
