@@ -5,14 +5,14 @@ mod quirks;
 mod row;
 mod table;
 
-use eve_instr_model::ModelProfile;
+use eve_instr_model::{CallOptions, ModelProfile};
 
 use self::row::ParsedModelId;
 pub(crate) use self::{
     overflow::{is_overflow, stated_window},
     quirks::adapt,
 };
-use crate::{dialect::Dialect, provider::provider_and_name};
+use crate::{dialect::Dialect, provider::provider_and_name, request::options};
 
 /// A model's token limits, which a session needs to fit its prompts into the context window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,5 +34,13 @@ impl ModelFacts {
             context_window: table::look_up(&model, |row| row.window).flatten(),
             reply_limit: Dialect::from_profile(profile).and_then(|dialect| dialect.max_tokens),
         }
+    }
+
+    /// The same, with the limit on output tokens that the `modelOptions` of `options` may set.
+    pub fn with_options(profile: &ModelProfile, options: &CallOptions) -> Self {
+        let facts = Self::of(profile);
+        let dialect = options.model_options.as_ref().and_then(|_| Dialect::from_profile(profile));
+        let stated = dialect.and_then(|dialect| options::reply_limit(&dialect, options));
+        Self { reply_limit: stated.or(facts.reply_limit), ..facts }
     }
 }

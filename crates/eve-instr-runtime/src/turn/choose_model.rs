@@ -49,7 +49,7 @@ impl ResolverEvaluator {
         if let Some(wanted) = selection.as_ref().filter(|_| selection != self.selection) {
             let model = models.find(wanted, &self.facts.cancellation).await?;
             check_options(&model.options)?;
-            let rules = models.rules(&model, wanted);
+            let rules = models.rules(&model, wanted, &self.start.options);
             rules.options.refuse_secrets().map_err(Error::SecretInOptions)?;
             self.rules = rules;
             (self.model, self.selection) = (model, selection);

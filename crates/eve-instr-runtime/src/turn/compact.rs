@@ -29,7 +29,8 @@ pub(crate) async fn compact_on_request(log: &mut SessionLog) -> Result<Option<Co
     let selection = models.selection(log.state()).unwrap_or_else(|| models.latest(log.state()));
     let model = &models.find(&selection, &observer.cancellation).await?;
     log.capture_before_summary(deployment.clone()).await?;
-    let (rules, headers) = (&models.rules(model, &selection), &Headers::default());
+    let rules = &models.rules(model, &selection, &CallOptions::default());
+    let headers = &Headers::default();
     let mut compactor = Compactor { log, observer, deployment, model, rules, headers };
     let compacted = compactor.attempt(cut, |_| {}).await.map(|(draft, report)| {
         log.draft = draft;
@@ -81,7 +82,7 @@ impl Compactor<'_> {
         let mut options = self.options(&summarizer);
         options.refuse_secrets().map_err(Error::SecretInOptions)?;
         let headers = mem::take(&mut options.headers);
-        let (state, limits) = (self.log.state(), limits_of(profile));
+        let (state, limits) = (self.log.state(), limits_of(profile, &options));
         let mut summary =
             SummaryJob::new(state, cut, &self.rules.window, profile.clone(), limits, options);
         let mut usage = Usage::default();

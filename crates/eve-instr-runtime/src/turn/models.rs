@@ -1,7 +1,7 @@
 //! Looking up the model for an ordinary call or a summary in the session's `ModelSource`.
 
 use eve_instr_model::{
-    Agent, CancellationToken, Dynamic, Headers, JsonText, ModelProfile, ModelSelection,
+    Agent, CallOptions, CancellationToken, Dynamic, Headers, JsonText, ModelProfile, ModelSelection,
 };
 use eve_instr_providers::ModelFacts;
 
@@ -82,9 +82,14 @@ impl<'a> SessionModels<'a> {
         }
     }
 
-    /// The settings for calls to `model`. The program overrides the agent, which overrides the table of
-    /// models.
-    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> CallRules {
+    /// The settings for calls to `model` in a turn that came with the options `of_turn`. The program
+    /// overrides the agent, which overrides the table of models.
+    pub(super) fn rules(
+        self,
+        model: &Model,
+        selection: &ModelSelection,
+        of_turn: &CallOptions,
+    ) -> CallRules {
         let Session { shared, context_window, .. } = self.session;
         let (program, agent) = (&shared.options, self.agent.settings());
         let mut options = (*model.options).clone().over(&program.call);
@@ -94,7 +99,7 @@ impl<'a> SessionModels<'a> {
         options.cache_key = Some(self.session.hasher().finish());
         let window = WindowSettings {
             stated: context_window.or(program.context_window).or(selection.context_window),
-            model: limits_of(&model.profile),
+            model: limits_of(&model.profile, &of_turn.clone().over(&options)),
             percent: agent.compaction_percent,
             result_budget: program.result_budget,
             restores_context: program.restore_context.unwrap_or(agent.restore_context),
@@ -115,10 +120,10 @@ pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> 
         ModelSource::Fixed(model) => model.clone(),
         ModelSource::Unset | ModelSource::Function(_) => ModelProfile::clone(&profile).into(),
     };
-    models.rules(&model, &selection).options_in(state).model_options
+    models.rules(&model, &selection, &CallOptions::default()).options_in(state).model_options
 }
 
-pub(super) fn limits_of(profile: &ModelProfile) -> ModelLimits {
-    let facts = ModelFacts::of(profile);
+pub(super) fn limits_of(profile: &ModelProfile, options: &CallOptions) -> ModelLimits {
+    let facts = ModelFacts::with_options(profile, options);
     ModelLimits { window: facts.context_window, reply: facts.reply_limit }
 }

@@ -113,7 +113,7 @@ impl ResolverEvaluator {
             cancellation: cancellation.child_token(),
         };
         Ok(Self {
-            rules: models.rules(&model, &models.latest(state)),
+            rules: models.rules(&model, &models.latest(state), &start.options),
             model,
             selection: None,
             tools: deployment.static_tools.clone(),

@@ -6,11 +6,11 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, AgentBuilder, FnTool, Instruction, ModelProfile, Settings, Skill, Usage,
+    Agent, AgentBuilder, CallOptions, FnTool, Instruction, ModelProfile, Settings, Skill, Usage,
 };
 use eve_instr_runtime::{
-    BreakCause, Error, Evidence, FailureKind, ModelError, Prompt, Reply, Session, TooLargeCause,
-    TurnEvent, Warning,
+    BreakCause, Delivery, Error, Evidence, FailureKind, ModelError, Prompt, Reply, Session,
+    TooLargeCause, TurnEvent, Warning,
     providers::{Route, RouteOptions},
 };
 use serde_json::{Value, json};
@@ -251,6 +251,28 @@ async fn the_limit_on_a_reply_fits_the_window_and_is_rebuilt() {
         (12_000..16_000).contains(&(tight.tokens() + tight.options.max_output_tokens.unwrap()))
     );
     assert_eq!(session.past_call(2).await.unwrap().prompt, *tight);
+}
+
+#[tokio::test]
+async fn a_limit_in_the_model_options_fits_the_window() {
+    let base_url = Some("http://localhost/v1".into());
+    let route = Route::openai("x", "", &RouteOptions { base_url, ..Default::default() }).unwrap();
+    let limit = json!({ "providerOptions": { "openai": { "maxCompletionTokens": 50_000 } } });
+    let mut options = CallOptions::default();
+    options.model_options = Some(limit.into());
+    let of_agent = Settings { model_options: options.model_options.clone(), ..Settings::default() };
+    for (settings, of_turn) in [(of_agent, CallOptions::default()), (Settings::default(), options)]
+    {
+        let model = Model::with_profile(route.profile().clone(), |_| Ok(Reply::text("ok")));
+        let session = session(in_memory(Agent::builder().settings(settings)).model(model.clone()));
+        let delivery = || Delivery::new("Hi.").options(of_turn.clone());
+        session.send(delivery()).await.unwrap();
+        session.with_context_window(16_000).send(delivery()).await.unwrap();
+
+        let [roomy, tight] = &model.prompts()[..] else { panic!("two calls") };
+        assert_eq!(roomy.options.max_output_tokens, None);
+        assert!((12_000..16_000).contains(&tight.options.max_output_tokens.unwrap()));
+    }
 }
 
 #[tokio::test]

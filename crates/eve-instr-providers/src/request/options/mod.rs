@@ -13,6 +13,9 @@ use super::{
 };
 use crate::dialect::{Api, Dialect, Quirk};
 
+/// The only field through which an option limits the reply.
+const REPLY_LIMIT: &str = "max_completion_tokens";
+
 /// The `modelOptions` of a call, with each known option under the AI SDK's name, even if it was written in
 /// snake case.
 pub(crate) fn model_options(options: &CallOptions) -> Json {
@@ -49,13 +52,19 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
         // Chat Completions refuses this field in a request that has no tools.
         let lacks_tools = path == "parallel_tool_calls" && prompt.tools.specs().is_empty();
         // The call's own limit may have been lowered to fit the window, so an option cannot raise it.
-        let raises_limit = path == "max_completion_tokens"
+        let raises_limit = path == REPLY_LIMIT
             && prompt.options.max_output_tokens.is_some_and(|it| value.value().as_u64() > Some(it));
         if !(lacks_tools || raises_limit) {
             fields.merge(value.under(&path));
         }
     }
     fields
+}
+
+/// The limit on output tokens that the `modelOptions` put in a request that has no limit of its own.
+pub(crate) fn reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
+    let fields = fields(dialect, &Prompt::default(), &for_request(dialect, options));
+    fields.get(REPLY_LIMIT)?.value().as_u64()
 }
 
 /// The paths of the options for the route's provider that no request can carry.
