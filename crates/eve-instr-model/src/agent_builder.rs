@@ -46,6 +46,9 @@ pub enum AgentError {
          use `before_each_call`, with a memo for work that should not repeat"
     )]
     SkillScope(Source),
+    /// A definition has a resolver for [`Scope::Static`].
+    #[error("`{0}` has a resolver for the static scope, which would never run; use another scope")]
+    StaticResolver(Source),
     /// [`AgentBuilder::without`], or a replay, named something that is not there.
     #[error("the agent has no definition, skill or tool named `{0}` to remove")]
     Unknown(String),
@@ -295,7 +298,11 @@ impl AgentBuilder {
             return Err(AgentError::Unknown(name));
         }
         self.check_sources()?;
+        self.dynamic_instructions().try_for_each(Dynamic::check_scopes)?;
+        self.dynamic_tools.iter().try_for_each(Dynamic::check_scopes)?;
+        self.dynamic_model.iter().try_for_each(Dynamic::check_scopes)?;
         for skills in &self.dynamic_skills {
+            skills.check_scopes()?;
             if skills.resolver(Scope::Session).or(skills.resolver(Scope::Turn)).is_some() {
                 return Err(AgentError::SkillScope(skills.source().clone()));
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, JsonText, Resolver, ResolverFn, Scope, Source, Tool};
+use crate::{AgentError, Digest, JsonText, Resolver, ResolverFn, Scope, Source, Tool};
 
 /// The tools that a resolver offers.
 pub type Tools = Vec<Arc<dyn Tool>>;
@@ -44,6 +44,8 @@ pub struct Dynamic<T> {
     tool_set: ToolSet,
     /// One optional resolver per scope, in the order of `SCOPES`.
     resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
+    /// Whether a resolver was given for `Scope::Static`, which the agent's build refuses.
+    has_static_resolver: bool,
 }
 
 impl<T: 'static> Dynamic<T> {
@@ -57,6 +59,7 @@ impl<T: 'static> Dynamic<T> {
             version: None,
             tool_set: ToolSet::default(),
             resolvers: [None, None, None],
+            has_static_resolver: false,
         }
     }
 
@@ -78,10 +81,12 @@ impl<T: 'static> Dynamic<T> {
         self.at(Scope::Function, Arc::new(resolver))
     }
 
-    /// Sets a [`Resolver`] type of your own for one of [`SCOPES`](Self::SCOPES).
+    /// Sets a [`Resolver`] type of your own for one of [`SCOPES`](Self::SCOPES). The agent's build refuses
+    /// any other scope.
     pub fn at(mut self, scope: Scope, resolver: Arc<dyn Resolver<T>>) -> Self {
-        if let Some(index) = Self::SCOPES.iter().position(|other| *other == scope) {
-            self.resolvers[index] = Some(resolver);
+        match Self::SCOPES.iter().position(|other| *other == scope) {
+            Some(index) => self.resolvers[index] = Some(resolver),
+            None => self.has_static_resolver = true,
         }
         self
     }
@@ -105,6 +110,14 @@ impl<T: 'static> Dynamic<T> {
     /// The resolver that runs at `scope`, if there is one.
     pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver<T>> {
         self.resolvers[Self::SCOPES.iter().position(|other| *other == scope)?].as_deref()
+    }
+
+    pub(crate) fn check_scopes(&self) -> Result<(), AgentError> {
+        if self.has_static_resolver {
+            Err(AgentError::StaticResolver(self.source.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     /// The name, and the scopes that have a resolver, for the deployment's id.
@@ -132,6 +145,7 @@ impl<T> Clone for Dynamic<T> {
             version: self.version,
             tool_set: self.tool_set.clone(),
             resolvers: self.resolvers.clone(),
+            has_static_resolver: self.has_static_resolver,
         }
     }
 }

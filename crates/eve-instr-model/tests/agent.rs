@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, AgentError, DefinitionKind, Dynamic, Instruction, Skill,
-    limits::INSTRUCTION_BYTES, memory::MemorySlot,
+    Agent, AgentBuilder, AgentError, DefinitionKind, Dynamic, Instruction, Resolver, ResolverFn,
+    Scope, Skill, limits::INSTRUCTION_BYTES, memory::MemorySlot,
 };
 
 fn base() -> AgentBuilder {
@@ -49,6 +49,13 @@ fn the_deployment_follows_content_and_version() {
     assert_ne!(id(base()), id(base().skill(Skill::new("tea", "Brew tea.", "Boil water."))));
 }
 
+fn never_run<T: Default + Send + 'static>() -> Dynamic<T> {
+    fn erased<T: 'static>(resolver: impl ResolverFn<T>) -> Arc<dyn Resolver<T>> {
+        Arc::new(resolver)
+    }
+    Dynamic::new("idle").at(Scope::Static, erased(async |_| Ok(T::default())))
+}
+
 #[test]
 fn mistakes_are_refused() {
     let error = |builder: AgentBuilder| builder.build().unwrap_err();
@@ -60,6 +67,14 @@ fn mistakes_are_refused() {
         Dynamic::new("more").on_turn_start(async |_| Ok(Vec::new())),
     ] {
         assert_eq!(error(base().skills_from(skills)), AgentError::SkillScope("more".into()));
+    }
+    for builder in [
+        base().instructions_from(never_run()),
+        base().skills_from(never_run()),
+        base().tools_from(never_run()),
+        base().model_from(never_run()),
+    ] {
+        assert_eq!(error(builder), AgentError::StaticResolver("idle".into()));
     }
     let bytes = INSTRUCTION_BYTES + 1;
     let huge = base().instruction("huge", Instruction::user("x".repeat(bytes)));
