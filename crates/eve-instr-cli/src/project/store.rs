@@ -5,11 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SqliteStore};
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 
 use crate::{args::GlobalOptions, exit::UsageError, ui::say};
 
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
+/// The characters of a subagent's name that are percent-encoded in the name of its store.
+const ESCAPED: &AsciiSet = &AsciiSet::EMPTY.add(b'%').add(b'/').add(b'\\').add(b':');
 
 /// What a command does when the store does not exist yet.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +38,7 @@ pub(super) async fn open(
 ) -> Result<Arc<dyn HistoryStore>> {
     // Each subagent has its own file, so the main agent never continues or diffs a subagent's sessions.
     let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
-        format!("sessions.{}.db", name.replace(['/', '\\', ':'], "."))
+        format!("sessions.{}.db", utf8_percent_encode(name, ESCAPED))
     });
     let path = match options.store.as_deref() {
         Some(url) if PostgresStore::is_url(url) => {
@@ -96,6 +99,7 @@ pub(super) fn of_subagents(
     for entry in folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))? {
         let file = entry?.file_name().to_string_lossy().into_owned();
         if let Some(name) = file.strip_prefix("sessions.").and_then(|it| it.strip_suffix(".db")) {
+            let name = percent_decode_str(name).decode_utf8_lossy();
             stores.extend(
                 SqliteStore::open_existing(folder.join(&file))?.map(|it| (name.into(), it)),
             );

@@ -168,6 +168,21 @@ fn erasing_a_caller_reaches_the_stores_of_subagents() {
 }
 
 #[test]
+fn a_nested_subagent_has_a_store_of_its_own() {
+    let project = project().with("EVE_INSTR_MODEL", "echo");
+    project.write("agent/subagents/helper/subagents/deep/instructions.md", "Dig.");
+    project.write("agent/subagents/helper.deep/instructions.md", "Skim.");
+    let sessions = [("helper/deep", "nested"), ("helper.deep", "dotted")];
+    for (name, session) in sessions {
+        project.run(&["--subagent", name, "send", "--session", session, "--caller=p", "Hi"]).ok();
+    }
+    let pruned = project.run(&["prune", "--caller=p", "--json"]).json();
+    for (name, session) in sessions {
+        assert_eq!(pruned["subagents"][name]["sessions"], serde_json::json!([session]));
+    }
+}
+
+#[test]
 fn a_subagent_is_previewed_recorded_tested_and_compared_within_its_project() {
     let project = project().with("EVE_INSTR_MODEL", "echo");
     let helper = |arguments: &[&str]| project.run(&[&["--subagent=helper"], arguments].concat());
