@@ -235,7 +235,9 @@ fn names_approval(project: &Project, path: &Path) -> bool {
     let own = files.filter(|file| !is_installed(&project.name_of(file)));
     own.chain([path.into()]).filter_map(|file| project.read_text(&file).ok()).any(|text| {
         let mut after = text.split("approval").skip(1);
-        after.any(|rest| rest.trim_start().starts_with([':', ',', '(', '}', '=', '"', '\'']))
+        after.any(|rest| {
+            rest.trim_start().starts_with([':', ',', '(', '}', '=', '?', '|', '"', '\'', '`'])
+        })
     })
 }
 

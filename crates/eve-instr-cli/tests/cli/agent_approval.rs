@@ -136,7 +136,24 @@ fn a_manifest_follows_the_variables_where_it_runs(engine: &str) {
     }
 }
 
+fn a_manifest_follows_the_files_where_it_runs(engine: &str) {
+    let is_live = "require('node:fs').existsSync('live')";
+    for change in ["= always()", "??= always()", "||= always()"] {
+        let shop = Shop::new(engine, "");
+        let settings = format!("const it = {{}}; if ({is_live}) it.approval {change};");
+        shop.0.write("agent/agent.ts", format!("{POLICIES} {settings} export default it;"));
+        // Node reports only the first look at a file in a build.
+        let first = format!("export default {{ content: String({is_live}) }};");
+        shop.0.write("agent/instructions/a.ts", first);
+        shop.0.run(&["build", "--out=m.json"]).ok();
+        assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "ran");
+        shop.0.write("live", "");
+        assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "waits", "{change}");
+    }
+}
+
 fn follows_the_rules_of_eve(engine: &str) {
+    a_manifest_follows_the_files_where_it_runs(engine);
     the_stricter_result_holds(engine);
     the_policy_sees_what_the_tool_would_run_on(engine);
     a_manifest_follows_the_variables_where_it_runs(engine);
@@ -287,18 +304,6 @@ fn a_subagent_keeps_the_main_policy_when_settings_files_clash() {
     shop.0.write("agent/subagents/aide/agent.ts", agent(""));
     shop.0.write("agent/subagents/aide/tools/pay.ts", tool(""));
     assert_eq!(shop.fate(&["--subagent=aide"], "pay", "{}"), "waits");
-}
-
-#[test]
-fn a_manifest_follows_the_files_where_it_runs() {
-    let shop = Shop::new(
-        "builtin",
-        "...(require('node:fs').existsSync('live') && { approval: always() })",
-    );
-    shop.0.run(&["build", "--out=m.json"]).ok();
-    assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "ran");
-    shop.0.write("live", "");
-    assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "waits");
 }
 
 #[test]

@@ -236,6 +236,16 @@ fn a_build_is_reused() {
 
 #[test]
 #[ignore = "needs Node"]
+fn a_build_that_imports_sqlite_is_not_reused() {
+    // Node has the module from version 22.
+    let source = "await import('node:sqlite').catch(() => {});
+        export default { content: String(Math.random()) };";
+    let project = Project::new(&[ON_NODE, ("agent/instructions.ts", source)]);
+    assert_ne!(project.outline(), project.outline());
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_package_gets_our_eve() {
     let package = "import { defineInstructions, notOurs } from 'eve/instructions';
         export default defineInstructions({ content: 'From a package.' });";

@@ -158,7 +158,7 @@ impl Evaluator {
                 return if has_policy { Err(causes) } else { Ok(None) };
             }
         };
-        if is_set.is_none() && !(self.frozen.may_differ() && is_named()) {
+        if is_set.is_none() && !is_named() {
             return Ok(None);
         }
         self.entries.push(module.clone());

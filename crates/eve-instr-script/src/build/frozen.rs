@@ -29,7 +29,6 @@ impl FrozenReadTracker {
         self.inherited = VolatileReads::default();
         for module in modules {
             if let Some(earlier) = self.by_module.get(&module) {
-                self.inherited.has_files |= earlier.has_files;
                 self.inherited.volatile.extend(&earlier.volatile);
                 self.inherited.variables.extend(earlier.variables.iter().cloned());
             } else {
@@ -42,13 +41,6 @@ impl FrozenReadTracker {
     /// Whether the latest definition may depend on the volatile `source`.
     pub(super) fn depends_on(&self, source: &str) -> bool {
         self.own.volatile.contains(source) || self.inherited.volatile.contains(source)
-    }
-
-    /// Whether the latest definition read files, variables or volatile values, and so may differ at run time.
-    pub(super) fn may_differ(&self) -> bool {
-        [&self.own, &self.inherited]
-            .iter()
-            .any(|it| it.has_files || !it.variables.is_empty() || !it.volatile.is_empty())
     }
 
     /// The warning for the latest definition, in `file`, if it read the clock or the like.

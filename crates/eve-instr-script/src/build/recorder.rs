@@ -15,8 +15,6 @@ use crate::{
 pub(super) struct VolatileReads {
     /// The volatile sources that were read, such as the clock or the network, as a warning names them.
     pub(super) volatile: BTreeSet<&'static str>,
-    /// Whether code read or looked for a file or a folder.
-    pub(super) has_files: bool,
     pub(super) variables: BTreeSet<String>,
     /// The subset of `variables` that a package may have read as it loaded.
     pub(super) variables_of_packages: BTreeSet<String>,
@@ -27,12 +25,7 @@ impl VolatileReads {
     pub(super) fn of_module(&self, id: &str) -> Self {
         let variables =
             if is_installed(id) { &self.variables_of_packages } else { &self.variables }.clone();
-        Self {
-            volatile: self.volatile.clone(),
-            has_files: self.has_files,
-            variables,
-            ..Self::default()
-        }
+        Self { volatile: self.volatile.clone(), variables, ..Self::default() }
     }
 }
 
@@ -79,9 +72,7 @@ impl ReadRecorder {
 
     fn observe_input(&self, input: BuildInput) {
         match &input {
-            BuildInput::Content(_) | BuildInput::Listing(_) => self.reads.lock().has_files = true,
             BuildInput::Kind(path) => {
-                self.reads.lock().has_files = true;
                 for folder in path.ancestors().skip(1) {
                     self.project.track(BuildInput::Kind(folder.into()));
                 }
@@ -92,7 +83,7 @@ impl ReadRecorder {
                 reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
                 reads.variables.insert(name.clone());
             }
-            BuildInput::VariableNames => {}
+            BuildInput::Content(_) | BuildInput::Listing(_) | BuildInput::VariableNames => {}
         }
         self.project.track(input);
     }

@@ -30,6 +30,10 @@ impl Linker {
 
     /// Resolves `specifier` from the module at the URL `parent`. Returns `None` to let Node resolve it.
     pub(super) fn resolve(&self, parent: &str, specifier: &str) -> Option<String> {
+        // SQLite reads files natively. js/watch.mjs reports a `require` of it.
+        if specifier == "node:sqlite" {
+            self.links.config.observe(OutsideRead::Unseen);
+        }
         if specifier.starts_with(OWN) {
             return Some(specifier.into());
         } else if let Some(own) = ModuleLinks::own(parent, specifier) {

@@ -74,7 +74,11 @@ function watchFileTimes(clock) {
 }
 
 /** The variables that Node's own modules read through `process.env`. */
-const NODE_SETTINGS = /^(NODE_(?!ENV$).*|WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|NO_COLOR)$/;
+const NODE_SETTINGS = new RegExp(
+  "^(NODE_(CHANNEL_.*|COMPILE_CACHE.*|DEBUG.*|DISABLE_.*|EXTRA_CA_CERTS|NO_WARNINGS|OPTIONS|PATH|PENDING_.*|" +
+    "PRESERVE_SYMLINKS.*|REDIRECT_WARNINGS|TEST_.*|TLS_REJECT_UNAUTHORIZED|UNIQUE_ID|USE_.*|V8_COVERAGE)|" +
+    "WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|NO_COLOR)$",
+);
 
 function watchVariables() {
   // Node reads these variables natively.
@@ -115,6 +119,7 @@ export async function watch() {
   watchVariables();
   beforeNetwork(teller("Network"));
   beforeProgram(unseen);
+  // SQLite reads files natively. The linker in Rust reports an `import` of it.
   /** @type {(values: unknown[]) => void} */
   const ifSqlite = ([name]) => void (name === "node:sqlite" && unseen());
   before(Module.prototype, /^require$/, ifSqlite);
