@@ -31,7 +31,8 @@ const MODULES: &[(&str, &str)] = files!["./":
     "skills.js",
     "state.js",
     "tools.js",
-    "watch.js"
+    "watch.js",
+    "zone.js"
 ];
 
 /// The source of the module `name` in this folder.

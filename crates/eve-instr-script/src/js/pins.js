@@ -2,53 +2,14 @@
 // runs this before any of the agent's code.
 
 import { ask } from "./host.js";
+import { useZone } from "./zone.js";
 
 const { native } = import.meta;
 /** @type {{ seed: number, isLive: boolean }} */
 export const { seed, isLive } = ask({ kind: "Pins" });
 
-/** @type {() => number} */
-const now = () => ask({ kind: "PinnedTime" });
-
-const RealDate = Date;
-const { parse } = Date;
-const { getTimezoneOffset } = Date.prototype;
-/** Matches date text that has a time zone. An ISO date with no time counts, since it means UTC. */
-const HAS_ZONE = /^[-+]?\d{4,6}(-\d\d){0,2}$|\d *Z|:\d\d(\.\d+)? *[-+]\d|\b(GMT|UTC?|[CEMP][DS]T)\b/i;
-
-/** @param {string} text */
-function parseInUtc(text) {
-  const time = parse(text);
-  return HAS_ZONE.test(text) ? time : time - getTimezoneOffset.call(new RealDate(time)) * 60_000;
-}
-
-/** @param {any[]} values What `new Date` was given. */
-function timeOf(values) {
-  if (values.length === 0) return now();
-  if (values.length > 1) return Reflect.apply(RealDate.UTC, undefined, values);
-  return typeof values[0] === "string" ? parseInUtc(values[0]) : values[0];
-}
-
-/** @type {(date: Date, layout: string) => string} */
-const written = (date, layout) => date.toUTCString().replace(/(\w+), (\d+) (\w+) (\S+) (\S+) GMT/, layout);
-const [DAY, TIME] = ["$1 $3 $2 $4", "$5 GMT+0000 (Coordinated Universal Time)"];
-
-// The built-in engine takes its zone from the process, so local time is made UTC here.
-for (const name of Object.getOwnPropertyNames(Date.prototype).filter((name) => /etUTC/.test(name))) {
-  Reflect.set(Date.prototype, name.replace("UTC", ""), Reflect.get(Date.prototype, name));
-}
-for (const [name, layout] of [["toString", `${DAY} ${TIME}`], ["toDateString", DAY], ["toTimeString", TIME]]) {
-  Reflect.set(Date.prototype, name, /** @this {Date} */ function () {
-    return written(this, layout);
-  });
-}
-Date.prototype.getTimezoneOffset = () => 0;
-Date.parse = parseInUtc;
-Date.now = now;
-globalThis.Date = Date.prototype.constructor = new Proxy(RealDate, {
-  apply: () => String(new RealDate(now())),
-  construct: (_, values, subclass) => Reflect.construct(RealDate, [timeOf(values)], subclass),
-});
+Date.now = () => ask({ kind: "PinnedTime" });
+useZone(() => 0, " (Coordinated Universal Time)");
 
 let counter = seed;
 

@@ -177,6 +177,11 @@ impl Worker {
         }
         if self.config.pins.is_some() {
             bridge::namespace(ctx, "./pins.js")?;
+        } else if let Some(zone) = self.config.environment.get("TZ")
+            && std::env::var("TZ").ok().as_deref() != Some(zone)
+        {
+            let zone = bridge::namespace(ctx, "./zone.js")?;
+            zone.get::<_, Function>("useZoneOfIntl")?.call::<_, ()>(())?;
         }
         loop {
             let next = poll_fn(|task| {
