@@ -101,7 +101,7 @@ fn may_define(extension: &str) -> bool {
 }
 
 /// Whether `name` is a file that a desktop, an archiver or an editor leaves behind.
-pub fn is_junk_file(name: &str) -> bool {
+fn is_junk_file(name: &str) -> bool {
     let lower = name.to_lowercase();
     ["._", ".#", "~$"].iter().any(|start| name.starts_with(start))
         || ["~", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
@@ -112,8 +112,14 @@ pub fn is_junk_file(name: &str) -> bool {
 }
 
 /// Whether `name` is hidden, holds installed packages or is junk, and so is not the author's content.
-pub(crate) fn is_clutter(name: &str) -> bool {
+pub fn is_clutter(name: &str) -> bool {
     name.starts_with('.') || name == "node_modules" || is_junk_file(name)
+}
+
+impl DefinitionFile {
+    fn is_clutter(&self) -> bool {
+        self.path.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy()))
+    }
 }
 
 /// Whether `name` is a copy of one of `siblings` that a file manager or a syncing service has made.
@@ -214,7 +220,7 @@ impl<'a> FolderScanner<'a> {
     fn instructions_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, ProblemArea::Prompt);
         for entry in entries.extract_if(.., |entry| !DEFINITION_KINDS.contains(&entry.form)) {
-            if !entry.name.starts_with('.') {
+            if !entry.is_clutter() {
                 let why = "is not loaded: only `.md` files and modules directly in \
                            `instructions/` are instructions";
                 self.pass_over(&entry.path, why);
@@ -226,7 +232,7 @@ impl<'a> FolderScanner<'a> {
 
     fn skills_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, ProblemArea::Prompt);
-        entries.retain(|entry| !entry.name.starts_with('.'));
+        entries.retain(|entry| !entry.is_clutter());
         for entry in entries.extract_if(.., |entry| entry.form == FileKind::Other) {
             let fix = "make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill";
             let problem = self.project.problem(&entry.path, "is not a skill").fix(fix);
@@ -242,8 +248,7 @@ impl<'a> FolderScanner<'a> {
         let mut tools = Vec::new();
         for entry in self.list(folder, ProblemArea::Tools) {
             match entry.form {
-                _ if entry.path.file_name().is_some_and(|it| is_clutter(&it.to_string_lossy())) => {
-                }
+                _ if entry.is_clutter() => {}
                 FileKind::Module => tools.push(entry),
                 FileKind::Folder if depth < TOOL_DEPTH => {
                     let inner = self.tools_folder(&entry.path, depth + 1).into_iter();
@@ -260,7 +265,7 @@ impl<'a> FolderScanner<'a> {
 
     fn memory_folder(&mut self, folder: &Path) -> Vec<DefinitionFile> {
         let mut entries = self.list(folder, ProblemArea::Tools);
-        entries.retain(|entry| !entry.name.starts_with('.'));
+        entries.retain(|entry| !entry.is_clutter());
         for entry in entries.extract_if(.., |entry| entry.form != FileKind::Module) {
             let why = "is not loaded: only modules directly in `memory/` are memory slots";
             self.pass_over(&entry.path, why);

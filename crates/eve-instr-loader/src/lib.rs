@@ -24,7 +24,7 @@ mod state_folder;
 mod text;
 
 pub use agent_build::Build;
-pub use discovery::{RECORDER_FILE, is_junk_file};
+pub use discovery::{RECORDER_FILE, is_clutter};
 pub use error::LoadError;
 pub use eve_instr_script::{
     Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind, read_at_most, without_query,

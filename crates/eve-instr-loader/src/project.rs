@@ -37,9 +37,10 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     let is_project = |folder: &Path| {
         ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
     };
-    let is_agent_folder = folder.ends_with(AGENT_FOLDER)
-        && !is_project(&folder)
-        && !folder.join(AGENT_FOLDER).is_dir();
+    let is_agent_folder =
+        folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER))
+            && !is_project(&folder)
+            && !folder.join(AGENT_FOLDER).is_dir();
     Ok(match folder.parent() {
         Some(parent) if is_agent_folder && is_project(parent) => parent.into(),
         _ => folder,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use eve_instr_model::SessionId;
+use eve_instr_review::PromptTest;
 
 use super::init::write_new;
 use crate::{
@@ -23,7 +24,8 @@ pub(super) async fn record(
         part.starts_with(char::is_alphanumeric)
             && part.chars().all(|letter| letter.is_alphanumeric() || "-_. ".contains(letter))
     };
-    if !name.split('/').all(is_plain) {
+    let file = format!("{name}.toml");
+    if !name.split('/').all(is_plain) || file.split('/').any(PromptTest::ignores) {
         bail!(UsageError(
             "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
         ));
@@ -33,7 +35,7 @@ pub(super) async fn record(
     let subagent =
         project.subagent().map(|name| format!("subagent = {}\n", serde_json::json!(name)));
     let scenario = subagent.unwrap_or_default() + &scenario;
-    let path = folder.join(format!("{name}.toml"));
+    let path = folder.join(file);
     if !write_new(&path, &scenario)? {
         bail!("{} exists already; choose another name, or remove it", path.display());
     }

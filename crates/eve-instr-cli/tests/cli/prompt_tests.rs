@@ -214,6 +214,7 @@ fn a_recording_has_the_state_memories_and_window_and_a_diff_blames_no_edit_for_t
     );
     send("s", "add", "{}");
 
+    assert_eq!(project.run(&["test", "--record", "s", "old.bak/past"]).status, Some(2));
     project.run(&["test", "--record", "s", "past"]).ok();
     project.run(&["test", "--update"]).ok();
     let read = |path| fs::read_to_string(project.path(path)).unwrap();

@@ -151,6 +151,7 @@ fn litter_is_passed_over_everywhere() {
         "desktop.ini",
         "__MACOSX/._a.md",
         "instructions.md~",
+        "node_modules/p/index.js",
     ];
     for folder in [".", "instructions", "skills", "skills/b", "tools"] {
         litter.iter().for_each(|name| project.write(&format!("{folder}/{name}"), b"\0\xff"));
@@ -209,6 +210,13 @@ fn a_projects_agent_folder_stands_for_the_project() {
         let is_shared = loader.state_folder().unwrap() == project.loader().state_folder().unwrap();
         assert_eq!(is_shared, is_project, "{mark}");
     }
+}
+
+#[test]
+fn an_agent_folder_in_any_letter_case_stands_for_the_project() {
+    let project = Project::new(&[("package.json", "{}"), ("Agent/instructions.md", "A.")]);
+    let state = Loader::new(project.path("Agent")).state_folder().unwrap();
+    assert_eq!(state, project.loader().state_folder().unwrap());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::{Diagnostic, ReadError, is_junk_file, read_text};
+use eve_instr_loader::{Diagnostic, ReadError, is_clutter, read_text};
 
 use super::{PromptTest, problems::problem};
 use crate::SavedSizes;
@@ -26,6 +26,12 @@ pub struct TestFolderError {
 }
 
 impl PromptTest {
+    /// Whether [`find`](Self::find) skips a file or a folder of this name: one that is hidden, holds packages,
+    /// or was set aside by an editor or the author.
+    pub fn ignores(name: &str) -> bool {
+        name.starts_with(['~', '#']) || is_clutter(name)
+    }
+
     /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no scenarios.
     pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, TestFolderError> {
         let mut tests = Vec::new();
@@ -45,8 +51,7 @@ impl PromptTest {
                 let entry = entry.map_err(failed)?;
                 let (path, name) = (entry.path(), entry.file_name());
                 let name = name.to_string_lossy();
-                // Skip hidden files, and files that an editor or the author has set aside.
-                if name.starts_with(['.', '~', '#']) || is_junk_file(&name) {
+                if Self::ignores(&name) {
                     continue;
                 }
                 if path.is_dir() {

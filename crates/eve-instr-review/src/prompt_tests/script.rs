@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use eve_instr_loader::Diagnostic;
-use eve_instr_model::{Caller, Part, ToolCall};
+use eve_instr_model::{Caller, History, Part, ToolCall};
 use eve_instr_runtime::{
-    Answer, Delivery, Error, FailureKind, ModelError, ModelStep, Outcome, Prompt, Reply, Session,
-    Step, ToolStep, WaitingCall, WaitingFor,
+    Answer, Delivery, Error, FailureKind, ModelError, ModelStep, Outcome, Reply, Session, Step,
+    ToolStep, WaitingCall, WaitingFor,
 };
 
 use super::{
@@ -84,6 +84,9 @@ impl<'a> TurnScript<'a> {
                         }
                     }
                     if answers.is_empty() {
+                        self.proposed.retain(|id, _| waiting.iter().all(|it| it.call.id != *id));
+                        // The model is told no result until every call of the reply has one.
+                        self.check_results_were_used(&History::default())?;
                         return Ok(());
                     }
                     session.begin_resumed(answers).await?
@@ -106,7 +109,7 @@ impl<'a> TurnScript<'a> {
     }
 
     async fn reply(&mut self, call: ModelStep) -> Result<Step, TurnFailure> {
-        self.check_results_were_used(call.prompt())?;
+        self.check_results_were_used(&call.prompt().messages)?;
         self.model_calls += 1;
         self.surroundings.pass_seconds(1);
         let Some(scripted) = self.replies.pop_front() else {
@@ -134,15 +137,17 @@ impl<'a> TurnScript<'a> {
     }
 
     /// Fails if a pinned result was never used, as when the tool is gone or its schema refused the input.
-    fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), TurnFailure> {
+    fn check_results_were_used(&mut self, history: &History) -> Result<(), TurnFailure> {
         for (id, call) in std::mem::take(&mut self.proposed) {
             self.check_it_was_asked_about(&id, call)?;
             if let (Some(tool), Some(_)) = (&call.tool, &call.result) {
-                let mut results =
-                    prompt.messages.iter().rev().filter_map(|said| said.tool_result());
-                let told = results.find(|(call, _)| *call == id).map_or("", |(_, told)| &told.text);
+                let mut results = history.iter().rev().filter_map(|said| said.tool_result());
+                let instead = match results.find(|(call, _)| *call == id) {
+                    Some((_, told)) => format!("the model was told: {}", told.text),
+                    None => "its call was refused".into(),
+                };
                 return Err(off_script(
-                    format!("`{tool}` has a `result`, and the model was told: {told}"),
+                    format!("`{tool}` has a `result`, and {instead}"),
                     "put the call right, or remove its `result` if this is what should happen",
                 ));
             }

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use eve_instr_model::{Agent, AgentBuilder, FnTool, Instruction, ToolSpec};
+use eve_instr_model::{Agent, AgentBuilder, Approval, FnTool, Instruction, ToolSpec};
 use eve_instr_review::{PromptTest, SnapshotStatus, Verdict};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -223,4 +223,15 @@ async fn a_call_that_is_answered_must_have_been_asked_about() {
         let verdict = Scenario::new(text).update(policy("Help.").tool(pay)).await;
         assert!(verdict.problems[0].message.contains("nobody was asked"), "{verdict:?}");
     }
+}
+
+#[tokio::test]
+async fn a_step_that_parks_must_have_used_its_pinned_results() {
+    let spec = ToolSpec::new("gated", "Waits.", json!({ "type": "object" }));
+    let gated = FnTool::new(spec, async |_: Value, _| Ok("ran")).approval(|_, _| Approval::Ask);
+    let step = "[[step]]\nsend = 'Hi'\nparks = true\n\
+        replies = [{ calls = [{ tool = 'absent', result = 'r' }, { tool = 'gated' }] }]";
+    let verdict = Scenario::new(step).update(Agent::builder().tool(gated)).await;
+    let shown = format!("{verdict:?}");
+    assert!(shown.contains("`absent` has a `result`, and its call was refused"), "{shown}");
 }
