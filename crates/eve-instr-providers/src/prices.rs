@@ -128,6 +128,12 @@ fn listed(model: &ModelProfile, options: &CallOptions, at: Timestamp, input: u64
     let options = model_options(options);
     let tier = options.at(&format!("providerOptions.{provider}.serviceTier"));
     let tier = tier.and_then(|tier| tier.value().as_str());
+    // `genai-prices` knows nothing of this option, which costs more.
+    if provider == "anthropic"
+        && options.at("providerOptions.anthropic.speed").is_some_and(|it| it.value() == "fast")
+    {
+        return None;
+    }
     let at = UNIX_EPOCH.checked_add(Duration::from_millis(at.0.try_into().unwrap_or(0)))?;
     let input = input.max(1) as f64;
     let price = |kinds: &[UsageKey]| {

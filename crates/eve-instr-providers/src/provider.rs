@@ -136,8 +136,8 @@ impl Provider {
     }
 
     /// The variables to suggest when no key is set. Vercel's OIDC token is omitted, as users do not set it.
-    pub(crate) fn key_advice(&self) -> String {
-        let relay: &[&str] = if self.gateway_use == GatewayUse::Never { &[] } else { GATEWAY.keys };
+    pub(crate) fn key_advice(&self, may_relay: bool) -> String {
+        let relay: &[&str] = if may_relay { GATEWAY.keys } else { &[] };
         let mut names = [self.keys, relay].concat();
         names.retain(|name| name.ends_with("_KEY"));
         let last = names.pop().unwrap_or_default();

@@ -18,6 +18,7 @@ const RESTRICTIONS: &[(&str, &[&str])] = &[
     ("anthropic.inferenceGeo", &["anthropic", "gateway"]),
     ("openrouter.provider.zdr", &["openrouter"]),
     ("openrouter.provider.data_collection", &["openrouter"]),
+    ("openrouter.provider.dataCollection", &["openrouter"]),
     ("openrouter.provider.only", &["openrouter"]),
     ("openrouter.provider.ignore", &["openrouter"]),
 ];

@@ -36,6 +36,8 @@ struct HttpRoute {
     dialect: Dialect,
     key: Option<ApiKey>,
     options: RouteOptions,
+    /// Whether the gateway would have been chosen, had its key been set.
+    may_relay: bool,
 }
 
 impl Route {
@@ -76,7 +78,12 @@ impl Route {
                 }
             };
             if !relayed {
-                return Self::remote(id, provider, name, key, options);
+                let may_relay = direct.is_none() && provider.gateway_use != GatewayUse::Never;
+                let Self { profile, remote } = Self::remote(id, provider, name, key, options)?;
+                return Ok(Self {
+                    profile,
+                    remote: remote.map(|it| HttpRoute { may_relay, ..it }),
+                });
             }
         }
         Self::remote(id, &GATEWAY, id, gateway_key, options)
@@ -131,14 +138,17 @@ impl Route {
     /// Creates the client, and sends nothing yet. Share one client to reuse its connections.
     pub fn connect(&self) -> Result<Arc<dyn LanguageModel>, RouteError> {
         let Some(remote) = &self.remote else { return Ok(Arc::new(Echo::default())) };
-        let HttpRoute { provider, dialect, key, options } = remote.clone();
+        let HttpRoute { provider, dialect, key, options, may_relay } = remote.clone();
         let id = self.profile.id.clone();
         if options.base_url.is_none() {
             if provider.gateway_use == GatewayUse::AsFallback && is_fast_tier(&dialect.model) {
                 return Err(RouteError::GatewayOnly(id));
             }
             if key.is_none() && !provider.keys.is_empty() {
-                return Err(RouteError::MissingKey { id, variables: provider.key_advice() });
+                return Err(RouteError::MissingKey {
+                    id,
+                    variables: provider.key_advice(may_relay),
+                });
             }
         }
         #[cfg(feature = "http")]
@@ -186,7 +196,13 @@ impl Route {
         let profile = dialect.to_profile(id);
         Ok(Self {
             profile,
-            remote: Some(HttpRoute { provider, dialect, key, options: options.clone() }),
+            remote: Some(HttpRoute {
+                provider,
+                dialect,
+                key,
+                options: options.clone(),
+                may_relay: false,
+            }),
         })
     }
 }

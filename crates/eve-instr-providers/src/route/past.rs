@@ -59,7 +59,8 @@ impl Route {
                 Some((_, model)) => Self::remote(&id, &OPENAI_COMPATIBLE, model, None, &options),
             };
         };
-        let remote = HttpRoute { provider, dialect, key: provider.find_key(env), options };
+        let remote =
+            HttpRoute { provider, dialect, key: provider.find_key(env), options, may_relay: false };
         Ok(Self { profile: profile.clone(), remote: Some(remote) })
     }
 

@@ -119,6 +119,12 @@ fn a_restriction_that_the_route_cannot_honour_is_refused() {
         ("openai/x", &only, false),
         ("openai/x", &json!({ "gateway": { "zeroDataRetention": false, "sort": "cost" } }), true),
         ("openrouter/anthropic/x", &json!({ "anthropic": { "inferenceGeo": "us" } }), false),
+        (
+            "openai/x",
+            &json!({ "openrouter": { "provider": { "data_collection": "deny" } } }),
+            false,
+        ),
+        ("openai/x", &json!({ "openrouter": { "provider": { "dataCollection": "deny" } } }), false),
     ];
     for (id, options, allowed) in cases {
         assert_eq!(route(id).check(&for_providers(options)).is_ok(), allowed, "{id} {options}");

@@ -39,6 +39,8 @@ fn a_model_that_the_table_cannot_price_is_not_free() {
     for id in ids.split(' ') {
         assert_eq!(listed(id), None, "{id}");
     }
+    let fast = json!({ "providerOptions": { "anthropic": { "speed": "fast" } } });
+    assert_eq!(rates(&Prices::default(), "anthropic/claude-sonnet-4.5", fast, NOON, 1000), None);
     assert_eq!(listed("mistral/mistral-nemo:free"), Some([0.0; 4]));
 }
 

@@ -92,6 +92,7 @@ fn a_missing_key_is_named_and_no_other_provider_s_is_used() {
         ("anthropic/x", "OPENAI_API_KEY", "set ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY,"),
         ("alibaba/x", "OPENAI_API_KEY ANTHROPIC_API_KEY", "set AI_GATEWAY_API_KEY,"),
         ("groq/x", "OPENAI_API_KEY XAI_API_KEY", "set GROQ_API_KEY or AI_GATEWAY_API_KEY,"),
+        ("direct/groq/x", "AI_GATEWAY_API_KEY", "set GROQ_API_KEY,"),
         ("openai/x-fast", "OPENAI_API_KEY", "only the Vercel AI Gateway has openai/x-fast"),
     ];
     for (id, set, advice) in cases {
