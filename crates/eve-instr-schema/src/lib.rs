@@ -173,6 +173,9 @@ mod tests {
             let schema = schema(json!({ "items": { "pattern": pattern } }));
             assert_eq!(schema.check(&json!([fits]).to_string()), Ok(()), "{pattern}");
             assert!(schema.check(&json!([misfits]).to_string()).is_err(), "{pattern}");
+            let keyed = self::schema(json!({ "patternProperties": { pattern: false } }));
+            let allows = |key: &str| keyed.check(&json!({ key: 1 }).to_string()).is_ok();
+            assert_eq!((allows(fits), allows(misfits)), (false, true), "{pattern}");
         }
         assert!(Schema::compile(&json!({ "pattern": "(\\" }).to_string()).is_err());
     }

@@ -7,11 +7,15 @@ const SYNTAX: &str = r"^$\.*+?()[]{}|/";
 /// How far to scan for a closing brace: longer than any `{n,m}` quantifier or `\p{…}` property escape.
 const LONGEST_TOKEN: usize = 80;
 
-/// Rewrites each `pattern` in `schema`, at any depth.
+/// Rewrites each `pattern` and each key of a `patternProperties` in `schema`, at any depth.
 pub(super) fn make_strict(schema: &mut Value) {
     crate::edit_subschemas(schema, &|keywords| {
         if let Some(Value::String(pattern)) = keywords.get_mut("pattern") {
             *pattern = strict(pattern);
+        }
+        if let Some(Value::Object(by_pattern)) = keywords.get_mut("patternProperties") {
+            let rewritten = |(pattern, schema): (String, Value)| (strict(&pattern), schema);
+            *by_pattern = std::mem::take(by_pattern).into_iter().map(rewritten).collect();
         }
     });
 }
