@@ -113,6 +113,23 @@ pub(super) async fn an_unindexed_session_matches_until_it_is_indexed(store: Stor
     same("the sessions of the indexed caller", found(&store, of("v")).await?.as_str(), "b a")
 }
 
+pub(super) async fn an_index_update_needs_the_whole_revision(store: Store) -> CaseResult {
+    // A commit's key is unique only within its session.
+    let shared = commit("unindexed");
+    for name in ["a", "b", "c"] {
+        push(&store, &session(name)?, shared.clone()).await?;
+    }
+    let mut updates = Vec::new();
+    for mut listed in store.find(&everything()).await? {
+        let caller = listed.session.to_string();
+        listed.revision.number += u64::from(caller == "c");
+        updates.push((listed, update(TurnStatus::Idle, &caller)));
+    }
+    store.append(Write::Index(updates)).await?;
+    let of_a = IndexQuery { caller: Some("a".into()), ..everything() };
+    same("a caller's session, and the unindexed one", found(&store, of_a).await?.as_str(), "c a")
+}
+
 pub(super) async fn tenants_are_listed_and_searched_together(store: Store) -> CaseResult {
     let tenants = [None, Some("north".parse()?), Some("south\0".parse()?)];
     for (index, name) in [(1, "a"), (0, "b"), (2, "c"), (1, "d")] {

@@ -59,17 +59,18 @@ const TENANTS: &str = "
     )
     SELECT tenant FROM found WHERE tenant IS NOT NULL LIMIT $2";
 
-/// Indexes the sessions that are still at their listed commit. $8 and $9 pair commit keys with callers.
+/// Indexes the sessions that are still at their listed revision. $9 to $11 pair sessions with callers.
 const UPDATE: &str = "
     WITH indexed AS (
         UPDATE eve_instr_sessions AS old SET standing = new.standing,
             turns = new.turns, caller = new.caller, title = coalesce(new.title, old.title)
-        FROM unnest($1, $2, $3, $4, $5, $6, $7) AS new (tenant, name, key, standing, turns, caller, title)
-        WHERE (old.tenant, old.name, old.key) = (new.tenant, new.name, new.key)
-        RETURNING id, old.key
+        FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)
+            AS new (tenant, name, number, key, standing, turns, caller, title)
+        WHERE (old.tenant, old.name, old.number, old.key) = (new.tenant, new.name, new.number, new.key)
+        RETURNING id, old.tenant, old.name
     )
     INSERT INTO eve_instr_callers
-    SELECT id, digest FROM indexed JOIN unnest($8, $9) AS callers (key, digest) USING (key)
+    SELECT id, digest FROM indexed JOIN unnest($9, $10, $11) AS callers (tenant, name, digest) USING (tenant, name)
     ON CONFLICT DO NOTHING";
 
 fn tenant_in(row: &Row, column: usize) -> Result<ListedTenant, PostgresError> {
@@ -135,17 +136,17 @@ pub(super) async fn update(
     updates: &[(ListedSession, IndexUpdate)],
 ) -> Result<(), StoreError> {
     let mut sessions = Params::new();
-    let mut callers = vec![Param::BytesArray(Vec::new()), Param::BytesArray(Vec::new())];
+    let mut callers = Vec::from([(); 3].map(|()| Param::BytesArray(Vec::new())));
     for (listed, update) in updates {
         let Some(session) = listed.key() else { continue };
-        let key = &listed.revision.key.0[..];
+        let (number, key) = (column_number(listed.revision.number), &listed.revision.key.0[..]);
         let (status, turns, caller, title) = entry_columns(Some(update));
         add_row(
             &mut sessions,
-            keyed(&session, params![key, Param::Number(status), turns, caller, title]),
+            keyed(&session, params![number, key, Param::Number(status), turns, caller, title]),
         );
         for caller in &update.callers {
-            add_row(&mut callers, params![key, digest_column(caller)]);
+            add_row(&mut callers, keyed(&session, params![digest_column(caller)]));
         }
     }
     if !sessions.is_empty() {
