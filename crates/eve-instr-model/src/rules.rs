@@ -3,9 +3,12 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 /// One way in which a version of eve differs from 0.84.0, which has none of these rules.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray,
+)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum EveRule {
@@ -29,16 +32,6 @@ pub enum EveRule {
 }
 
 impl EveRule {
-    const ALL: [Self; 7] = [
-        Self::RenewUserInstructions,
-        Self::SkillsInSystemText,
-        Self::SkillEditNotice,
-        Self::StaticToolWins,
-        Self::AnyCallEndsTurn,
-        Self::ClosedSchemas,
-        Self::MarkdownField,
-    ];
-
     const fn bit(self) -> u32 {
         1 << self as u32
     }
@@ -99,7 +92,7 @@ impl EveRules {
     }
 
     fn iter(self) -> impl Iterator<Item = EveRule> {
-        EveRule::ALL.into_iter().filter(move |rule| self.has(*rule))
+        EveRule::VARIANTS.iter().copied().filter(move |rule| self.has(*rule))
     }
 }
 
