@@ -33,7 +33,8 @@ impl Model {
         Self { options: Arc::new(options), ..self }
     }
 
-    /// Sets the model that writes summaries for the sessions that use this model.
+    /// Sets the model that writes summaries for the sessions that use this model. Only a model that is set
+    /// here uses its temperature, top-p and limit on output for a summary.
     pub fn summarizer(self, summarizer: impl Into<Self>) -> Self {
         Self { summarizer: Some(Arc::new(summarizer.into())), ..self }
     }

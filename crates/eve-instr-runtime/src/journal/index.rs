@@ -73,6 +73,8 @@ impl IndexBuilder {
     }
 }
 
+/// A turn counts as parked even while another of its calls runs, so that a search for parked sessions finds
+/// every call that waits. `State::has_runnable_turn` says whether the turn can go on.
 pub(crate) fn turn_status(state: &State) -> TurnStatus {
     match state.open_turn() {
         None => TurnStatus::Idle,

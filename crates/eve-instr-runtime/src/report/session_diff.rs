@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, EveRule, JsonText, Message, Origin, Scope, Source, ToolSpec,
+    Agent, AgentTool, CallOptions, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec,
     is_blank,
     journal::{Ending, Entry, TurnStart},
 };
@@ -50,9 +50,7 @@ impl Session {
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
         let next_model = next_model(model, &preview.model);
         diff.model = Some(next_model.clone());
-        // The repeated delivery lacks the options that the latest one came with.
-        let sent = state.turn.as_ref().and_then(|it| it.start.options.model_options.clone());
-        diff.model_options = JsonText::laid_over(sent, &preview.prompt.options.model_options);
+        diff.model_options = preview.prompt.options.model_options.clone();
         let ids = [model, next_model].map(|it| Some(it.id.clone()));
         diff.changes.extend(Change::of_setting("model", ids));
         let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
@@ -105,8 +103,7 @@ impl Session {
             let mut log = SessionLog::open_existing(self).await?;
             // Another writer may have ended the turn since `state` was read.
             log.draft = Draft::new(state.clone());
-            let tools = turn::tools_on_resume(log).await?;
-            awaited.retain(|spec| !tools.still_has(spec));
+            awaited = turn::changed_on_resume(log, awaited).await?;
         }
         Ok(awaited.into_iter().map(|spec| spec.name.clone()).collect())
     }
@@ -156,11 +153,14 @@ impl Session {
     }
 }
 
-/// The input and the channel of an earlier turn, as a new delivery.
+/// The input, the channel and the `modelOptions` of an earlier turn, as a new delivery.
 fn repeated(start: Option<&TurnStart>) -> Delivery {
     let input = start.map(|start| &*start.input).filter(|input| !is_blank(input));
+    let mut options = CallOptions::default();
+    options.model_options = start.and_then(|start| start.options.model_options.clone());
     Delivery::new(input.unwrap_or("Hello"))
         .channel(start.map(|start| start.channel.clone()).unwrap_or_default())
+        .options(options)
 }
 
 /// The text that each `session.started` handler gave, by its source.

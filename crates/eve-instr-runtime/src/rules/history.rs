@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    EveRule, History, Message, Origin, Part, Scope, ToolOutput,
+    EveRule, History, Message, Origin, Part, Role, Scope, ToolOutput,
     journal::{HistoryEdit, Shortening},
 };
 
-use super::{State, TurnState, window};
+use super::{
+    State, TurnState, statics,
+    window::{self, WindowSettings},
+};
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
@@ -103,12 +106,22 @@ impl State {
     }
 
     /// Whether a message from `origin` is added again immediately if a summary removes it.
-    pub(super) fn returns(&self, origin: &Origin, restores_context: bool) -> bool {
-        let is_restored =
-            matches!(origin, Origin::Instruction { scope, .. } if *scope != Scope::Turn);
-        matches!(origin, Origin::Announcement(_))
-            || self.renews(origin)
-            || restores_context && is_restored
+    pub(super) fn returns(&self, origin: &Origin, settings: &WindowSettings) -> bool {
+        let Origin::Instruction { source, scope } = origin else {
+            return matches!(origin, Origin::Announcement(_));
+        };
+        let (agent, renews) = (&settings.agent, self.renews(origin));
+        match scope {
+            // A function's text comes back only if the function still runs, and still gives text.
+            Scope::Function => {
+                let mut functions = agent.dynamic_instructions().filter(|it| it.source() == source);
+                (renews || settings.restores_context)
+                    && self.tracking.function(source).is_some()
+                    && functions.any(|it| it.resolver(Scope::Function).is_some())
+            }
+            _ if renews => statics(agent, Role::User).any(|(it, _)| it == source),
+            _ => settings.restores_context && *scope != Scope::Turn,
+        }
     }
 
     /// Replaces the history. `moved` maps an old index to its new index.

@@ -1,7 +1,7 @@
 //! Deciding whether a tool call runs, is refused, waits, or is answered by a built-in tool.
 
 use eve_instr_model::{
-    AgentTool, Approval, ToolCall, ToolOutput,
+    AgentTool, Approval, ToolCall, ToolOutput, ToolSpec,
     journal::ToolProgress,
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
@@ -25,6 +25,12 @@ pub(crate) enum ToolCallReview<'a> {
     AskPolicies(&'a AgentTool),
     /// A page of an earlier result must be read, from history or else from the journal.
     ReadResult(ResultPageRequest),
+}
+
+/// Whether a call of the tool that was `offered` may still run. The offer was stored with any secret redacted.
+pub(crate) fn is_unchanged(draft: &Draft, tools: &Toolbox, offered: &ToolSpec) -> bool {
+    tools.still_has(offered)
+        || tools.tool(&offered.name).is_some_and(|tool| draft.is_stored_as(tool.spec(), offered))
 }
 
 /// Reviews one call. With `accepts_changed`, an approved call may run even if its tool has since changed.
@@ -57,12 +63,9 @@ pub(crate) fn review<'a>(
     let is_approved = open.status == ToolCallStatus::Approved;
     let changed =
         || refusal(format!("`{name}` changed after this call was made, so the call did not run."));
-    // The offer was stored with any secret redacted.
-    let is_unchanged =
-        |tool: &AgentTool| tools.still_has(offered) || draft.is_stored_as(tool.spec(), offered);
     let (told, error) = match tools.tool(name) {
         None => (changed(), unavailable(open, "the tool is gone or failed to load".into())),
-        Some(tool) if !(is_unchanged(tool) || (accepts_changed && is_approved)) => {
+        Some(_) if !(is_unchanged(draft, tools, offered) || (accepts_changed && is_approved)) => {
             (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
         Some(tool) => match tools.check_input(&open.call) {

@@ -17,7 +17,7 @@ use crate::{
         Action, CallRules, Deployment, Draft, LocalTurnProgress, NextStep, OpenToolCall,
         ResolverResults, StagedWork, State, answers, decide, next, reply,
         review::{self, ToolCallReview},
-        window::WindowSettings,
+        window::{ModelLimits, WindowSettings},
     },
 };
 
@@ -46,15 +46,23 @@ impl SessionSimulation {
     fn new(seed: u64) -> Self {
         let spec = ToolSpec::new("pay", "", json!({ "properties": { "cents": { "minimum": 1 } } }));
         let agent = Agent::builder().tool(FnTool::new(spec, async |_: Value, _| Ok(())));
+        let agent = agent.build().unwrap();
         let mut draft = Draft::default();
         draft.stage(Entry::TurnStarted(Arc::new(TurnStart::new("t".into(), "Pay.".into()))));
         Self {
             random: Rng::with_seed(seed),
-            deployment: Deployment::new(agent.build().unwrap()),
+            deployment: Deployment::new(agent.clone()),
             rules: CallRules {
                 model: Arc::new(ModelProfile::new("m")),
                 options: CallOptions::default(),
-                window: WindowSettings::default(),
+                window: WindowSettings {
+                    agent,
+                    stated: None,
+                    model: ModelLimits::default(),
+                    percent: None,
+                    result_budget: None,
+                    restores_context: false,
+                },
                 max_steps: u32::MAX,
             },
             draft,

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{SessionId, journal::TurnStart};
+use eve_instr_model::{SessionId, ToolSpec, journal::TurnStart};
 
 use super::{Turn, TurnObserver, spans};
 use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
     journal::{QueueTicket, SessionLog},
     rules::{
-        Action, Draft, Toolbox,
+        Action, Draft,
         folds::{AttemptFinder, EarlierAttempt},
         opening::{self, OpenedTurn, TurnOpening},
+        review,
     },
 };
 
@@ -85,14 +86,18 @@ pub(crate) async fn preview(
     Ok((turn, action))
 }
 
-/// The tools that a resumed turn would check its open calls against. Nothing is stored.
-pub(crate) async fn tools_on_resume(mut log: SessionLog) -> Result<Toolbox, Error> {
+/// Those of the `offered` tools whose calls a resumed turn would refuse as changed. Nothing is stored.
+pub(crate) async fn changed_on_resume(
+    mut log: SessionLog,
+    mut offered: Vec<&ToolSpec>,
+) -> Result<Vec<&ToolSpec>, Error> {
     let mut opened = opening::resume(&mut log.draft, log.session.id())?;
     // No model is called, so the handle need not have the one that the turn was sent with.
     Arc::make_mut(&mut opened.start).own_model = None;
     let mut turn = Turn::new(log, None, opened, TurnObserver::default()).await?;
     turn.evaluator.restore_offer(&mut turn.log.draft).await?;
-    Ok(turn.evaluator.tools.clone())
+    offered.retain(|spec| !review::is_unchanged(&turn.log.draft, &turn.evaluator.tools, spec));
+    Ok(offered)
 }
 
 async fn earlier_attempt(log: &SessionLog, start: &TurnStart) -> Result<EarlierAttempt, Error> {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Compaction, CompactionError, Error, Model,
+    checks::{check_options, check_runtime_options},
     journal::SessionLog,
     rules::{
         CallRules, Deployment, Draft,
@@ -23,6 +24,7 @@ use crate::{
 pub(crate) async fn compact_on_request(log: &mut SessionLog) -> Result<Option<Compaction>, Error> {
     let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
     let (session, observer) = (log.session.clone(), &TurnObserver::default());
+    check_runtime_options(&session.shared.options.call)?;
     let deployment = &session.deployment();
     let models = SessionModels { session: &session, agent: &deployment.agent };
     // A dynamic model may have no selection yet, for example if the latest deployment added it.
@@ -80,7 +82,7 @@ impl Compactor<'_> {
         };
         let messages = cut.summarized();
         let mut options = self.options(&summarizer);
-        options.refuse_secrets().map_err(Error::SecretInOptions)?;
+        check_options(&options)?;
         let headers = mem::take(&mut options.headers);
         let (state, limits) = (self.log.state(), limits_of(profile, &options));
         let mut summary =
@@ -141,8 +143,15 @@ impl Compactor<'_> {
             options
         };
         let delivered = self.log.state().open_turn().map(|turn| turn.start.options.clone());
+        let mut own = carried(&summarizer.options, &summarizer.options.headers, true);
+        // Any other model's sampling and limit were chosen for replies, and could cut a summary off.
+        if self.model.summarizer.is_some() {
+            let CallOptions { temperature, top_p, max_output_tokens, .. } = *summarizer.options;
+            (own.temperature, own.top_p) = (temperature, top_p);
+            own.max_output_tokens = max_output_tokens;
+        }
         carried(&delivered.unwrap_or_default(), self.headers, is_same_client)
-            .over(&carried(&summarizer.options, &summarizer.options.headers, true))
+            .over(&own)
             .over(&carried(&self.rules.options, &self.model.options.headers, is_same_client))
     }
 }

@@ -21,7 +21,7 @@ pub(crate) mod spans;
 mod steps;
 mod tools;
 
-pub(crate) use begin::{begin, carry_on, preview, tools_on_resume};
+pub(crate) use begin::{begin, carry_on, changed_on_resume, preview};
 pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;

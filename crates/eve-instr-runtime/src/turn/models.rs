@@ -98,6 +98,7 @@ impl<'a> SessionModels<'a> {
             JsonText::laid_over(options.model_options, &selection.model_options);
         options.cache_key = Some(self.session.hasher().finish());
         let window = WindowSettings {
+            agent: self.agent.clone(),
             stated: context_window.or(program.context_window).or(selection.context_window),
             model: limits_of(&model.profile, &of_turn.clone().over(&options)),
             percent: agent.compaction_percent,
@@ -111,7 +112,8 @@ impl<'a> SessionModels<'a> {
 /// The `modelOptions` with which `agent` would call the model that `state` has, without choosing it again.
 pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> Option<JsonText> {
     let (models, profile) = (SessionModels { session, agent }, state.latest_model());
-    let selection = match state.choices.choice_of(&profile.id) {
+    // A session keeps the choices of a dynamic model that has since been removed.
+    let selection = match agent.dynamic_model().and(state.choices.choice_of(&profile.id)) {
         Some((_, chosen)) => agent.settings().fill_in(chosen.clone()),
         None => models.latest(state),
     };

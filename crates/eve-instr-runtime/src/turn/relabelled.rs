@@ -18,9 +18,12 @@ pub(super) fn relabelled(tool: Arc<dyn Tool>, spec: ToolSpec) -> Arc<dyn Tool> {
 }
 
 /// Marks each of `tools` as offered by `source`. They are sorted by name, so that a
-/// resolver that lists the same tools in another order keeps the cached prefix.
+/// resolver that lists the same tools in another order keeps the cached prefix. Tools that are marked
+/// already come from a stored prompt, and keep its order.
 pub(super) fn offered_by(source: &Source, mut tools: Tools) -> Tools {
-    tools.sort_by(|left, right| left.spec().name.cmp(&right.spec().name));
+    if tools.iter().any(|tool| tool.spec().source.is_none()) {
+        tools.sort_by(|left, right| left.spec().name.cmp(&right.spec().name));
+    }
     let label = |tool: Arc<dyn Tool>| {
         let spec = ToolSpec { source: Some(source.clone()), ..tool.spec().clone() };
         relabelled(tool, spec)

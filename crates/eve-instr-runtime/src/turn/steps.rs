@@ -113,7 +113,9 @@ impl Turn {
                     return Ok(Step::Tools(ToolStep { turn: self, calls }));
                 }
                 Ok(Action::Summarize(cut)) => match self.summarize(cut).await {
-                    Err(refused @ Error::SecretInOptions(_)) => Err(refused),
+                    Err(refused @ (Error::SecretInOptions(_) | Error::InvalidOption(_))) => {
+                        Err(refused)
+                    }
                     stored => Ok(stored?),
                 },
                 Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
@@ -204,7 +206,7 @@ impl Turn {
     }
 
     /// Compacts history. A failed summary is only reported, and the rules decide what follows. A store
-    /// failure or a secret in the summariser's options is an error.
+    /// failure is an error, and so are refused options of the summariser.
     async fn summarize(&mut self, cut: HistoryCut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
         let compacted = self.compact(cut).await;

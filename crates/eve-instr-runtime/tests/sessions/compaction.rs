@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_model::{Agent, Instruction, Origin, Settings, Skill, Usage};
+use eve_instr_model::{Agent, AgentBuilder, EveRules, Instruction, Origin, Settings, Skill, Usage};
 use eve_instr_runtime::{Delivery, Error, Prompt, Reply, Runtime, TurnEvent};
 use eve_instr_store::MemoryStore;
 
@@ -200,5 +200,30 @@ async fn the_turn_after_a_clear_decides_on_restoring() {
         let expected = ["user: brief", "user: plan", "user: next"];
         assert_eq!(model.latest(), expected[if at_turn { 0 } else { 2 }..]);
         assert_eq!(lines(&preview.prompt), model.latest());
+    }
+}
+
+#[tokio::test]
+async fn text_that_nothing_gives_any_more_leaves_room_for_an_input() {
+    let brief = || Instruction::user(words(2500));
+    let once =
+        Agent::builder().dynamic("brief", async move |ctx| Ok((ctx.input() == "One").then(brief)));
+    let deploys = [
+        (once.clone(), once),
+        (Agent::builder().dynamic("brief", async move |_| Ok(Some(brief()))), Agent::builder()),
+        (Agent::builder().instruction("brief", brief()), Agent::builder()),
+    ];
+    for (before, after) in deploys {
+        let store = Arc::new(MemoryStore::default());
+        let open = |agent: AgentBuilder| {
+            let agent = agent.settings(Settings { rules: EveRules::EVE_1, ..Settings::default() });
+            let runtime = Runtime::builder(agent.build().unwrap(), store.clone());
+            session(runtime.model(Model::saying("short")).context_window(4000))
+        };
+        open(before).send("One").await.unwrap();
+        let session = open(after);
+        session.send("Two").await.unwrap();
+        session.send(words(2000)).await.unwrap();
+        assert_eq!(history(&session).await[0], SUMMARY);
     }
 }

@@ -189,3 +189,31 @@ async fn a_replay_sees_no_edit_where_the_model_overrules_the_agents_options() {
     session.replay_calls(&Default::default(), |call| calls.push(call)).await.unwrap();
     assert_eq!(calls[0].changes, []);
 }
+
+#[tokio::test]
+async fn only_a_summarizer_of_its_own_samples_and_limits_a_summary() {
+    let (model, options) = (Model::saying("ok"), CallOptions::default().temperature(0.0));
+    let configured = Configured::from(model.clone()).options(options.max_output_tokens(800));
+    let with_summarizer = summarized(Model::saying("ok"), configured.clone());
+    for (source, expected) in
+        [(with_summarizer, (Some(0.0), Some(800))), (configured, (None, None))]
+    {
+        let session = session(in_memory(Agent::builder()).model(source));
+        session.send("Hi").await.unwrap();
+        session.compact().await.unwrap();
+        let sent = model.prompts().pop().unwrap();
+        assert_eq!((sent.options.temperature, sent.options.max_output_tokens), expected);
+        assert_eq!(session.past_call(2).await.unwrap().prompt, sent);
+    }
+}
+
+#[tokio::test]
+async fn compact_refuses_headers_that_belong_to_no_model() {
+    let store = Arc::new(eve_instr_store::MemoryStore::default());
+    let open = |options| {
+        let runtime = Runtime::builder(Agent::builder().build().unwrap(), store.clone());
+        session(runtime.models(async |_, _| Ok(Model::saying("ok"))).call_options(options))
+    };
+    open(CallOptions::default()).send("Hi").await.unwrap();
+    assert!(matches!(open(secret("a")).compact().await, Err(Error::InvalidOption(_))));
+}

@@ -7,7 +7,8 @@ use std::sync::{
 
 use eve_instr_model::{
     Agent, AgentBuilder, BoxError, Caller, Context, Digest, Dynamic, EveRules, FnTool, Instruction,
-    MessageRole, ParkedAgent, Scope, Settings, Skill, ToolSpec, Tools, async_trait,
+    LanguageModel, MessageRole, ModelSelection, ParkedAgent, Scope, Settings, Skill, ToolSpec,
+    Tools, async_trait,
     memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
@@ -303,4 +304,36 @@ async fn a_resolver_with_no_version_runs_after_a_deploy_and_the_call_says_so() {
     let call = replayed(&open(agent("Friday").version("2"), &store, 100_000), &[]).await.remove(0);
     assert_eq!(call.edited.system.as_str(), "Friday");
     assert_eq!(call.caveats, [ReplayCaveat::UnknownEdit("clock".into())]);
+}
+
+#[tokio::test]
+async fn tools_of_two_scopes_keep_their_order() {
+    let tools = Dynamic::new("tools")
+        .on_session_start(async |_| Ok(offering("alpha", "First.".into())))
+        .on_turn_start(async |_| Ok(offering("zeta", "Last.".into())));
+    let session = open(Agent::builder().tools_from(tools), &Arc::default(), 100_000);
+    session.send("Hello").await.unwrap();
+    let call = replayed(&session, &[]).await.remove(0);
+    assert_eq!(call.edited.digest(), call.stored.prompt.digest());
+}
+
+#[tokio::test]
+async fn a_dynamic_model_that_was_removed_gives_no_options() {
+    let store = Arc::new(MemoryStore::default());
+    let open = |agent: AgentBuilder| {
+        let runtime = Runtime::builder(agent.build().unwrap(), store.clone());
+        runtime.models(async |_, _| Ok(model())).build().session("s".parse().unwrap())
+    };
+    let id = || model().profile().id.clone();
+    let choosing = Agent::builder().dynamic_model(async move |_| {
+        let mut chosen = ModelSelection::from(id());
+        chosen.model_options =
+            Some(json!({ "providerOptions": { "openai": { "store": true } } }).into());
+        Ok(Some(chosen))
+    });
+    open(choosing).send("One").await.unwrap();
+    let fixed =
+        open(Agent::builder().settings(Settings { model: Some(id()), ..Settings::default() }));
+    fixed.send("Two").await.unwrap();
+    assert_eq!(replayed(&fixed, &[]).await[1].edited.options.model_options, None);
 }

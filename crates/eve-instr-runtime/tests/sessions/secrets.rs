@@ -182,6 +182,22 @@ async fn system_text_and_tools_that_quote_a_secret_work() {
 }
 
 #[tokio::test]
+async fn a_diff_knows_a_parked_tool_that_quotes_a_secret() {
+    let agent = Agent::builder().dynamic_tools("tools", async |ctx| {
+        let mut spec = spec("open");
+        spec.description = format!("Link: {}", ctx.secret("token").unwrap_or_default());
+        let tool = FnTool::new(spec, async |_: Value, _| Ok("opened"));
+        Ok(vec![Arc::new(tool.approval(|_, _| Approval::Ask)) as _])
+    });
+    let session = session(in_memory(agent).model(Model::obedient())).with_secret("token", TOKEN);
+    session.send("use open").await.unwrap();
+    let call = waiting_call(&session).await;
+    assert_eq!(session.diff().await.unwrap().refused_tools, [""; 0]);
+    session.resume(vec![Answer::Approve { call, by: Caller::new("ann") }]).await.unwrap();
+    assert_eq!(history(&session).await[2], "tool: opened");
+}
+
+#[tokio::test]
 async fn a_secret_cannot_make_users_share_an_id_or_a_memory() {
     let scoped_by = |scope: fn(&Context) -> Option<String>| {
         let scope = async move |ctx: Context| Ok(scope(&ctx).map(Into::into));

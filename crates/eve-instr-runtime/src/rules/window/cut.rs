@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_model::{Message, MessageRole, Origin};
 
-use super::{fixed_tokens, results::SMALLEST_RESULT};
+use super::{WindowSettings, fixed_tokens, results::SMALLEST_RESULT};
 use crate::{
     builtins::skills::{SkillRequest, bodies_in},
     rules::{State, tracking::is_pinned},
@@ -71,14 +71,14 @@ pub(super) struct EssentialMessages<'a> {
 }
 
 impl<'a> EssentialMessages<'a> {
-    pub(super) fn of(state: &'a State, restores_context: bool) -> Self {
+    pub(super) fn of(state: &'a State, settings: &WindowSettings) -> Self {
         let history = state.history();
         let first = state.finished_messages();
         let (mut kept, mut returning) = (state.current_records(), BTreeMap::new());
         // A skill that was loaded twice need only stay once.
         let (mut loads, mut step) = (BTreeMap::new(), 0..0);
         for (index, message) in history.iter().enumerate() {
-            if state.returns(&message.origin, restores_context) {
+            if state.returns(&message.origin, settings) {
                 returning.insert(message.origin.to_string(), index);
             }
             if index >= first && matches!(message.origin, Origin::Delivery { .. }) {

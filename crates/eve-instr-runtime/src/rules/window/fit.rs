@@ -87,7 +87,7 @@ pub(in crate::rules) fn plan(
         return NextStep::Act(Action::Call { reply_limit });
     }
 
-    let essentials = EssentialMessages::of(state, settings.restores_context);
+    let essentials = EssentialMessages::of(state, settings);
     let least = essentials.tokens_after(essentials.deepest_cut());
     if size > bounds.threshold {
         let records = excess_records(state, least, &bounds);
@@ -279,7 +279,7 @@ fn does_not_fit(
     estimate: u64,
 ) -> Error {
     let window = settings.window(state);
-    let largest = sources::largest_fixed(state, settings.restores_context);
+    let largest = sources::largest_fixed(state, settings);
     let tokens = state.gauge.size(estimate).max(window + 1);
     Error::DoesNotFit(PromptTooLarge { cause, tokens, window, largest })
 }

@@ -65,7 +65,7 @@ pub(crate) fn notice_crowding(draft: &mut Draft, settings: &WindowSettings) -> O
     if is_crowded == state.is_crowded {
         return None;
     }
-    let largest = sources::largest_fixed(state, false);
+    let largest = sources::largest_fixed(state, settings);
     draft.stage(Entry::Crowded(is_crowded));
     is_crowded.then_some(Warning::Crowded { tokens, window, largest })
 }

@@ -12,7 +12,7 @@ mod sources;
 mod summary;
 pub(crate) mod summary_prompt;
 
-use eve_instr_model::Prompt;
+use eve_instr_model::{Agent, Prompt};
 
 pub(crate) use self::{
     cut::{HistoryCut, requested_cut},
@@ -46,8 +46,10 @@ pub(crate) struct ModelLimits {
 }
 
 /// The context window's settings, from the program, the agent and the table of models.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct WindowSettings {
+    /// Only the instructions that this agent still has can come back after a summary.
+    pub(crate) agent: Agent,
     /// The window that the program or the agent configured.
     pub(crate) stated: Option<u64>,
     pub(crate) model: ModelLimits,

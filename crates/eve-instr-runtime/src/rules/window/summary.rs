@@ -34,7 +34,7 @@ pub(crate) fn summary_as_written(message: &str) -> &str {
 
 pub(crate) struct SummaryJob {
     cut: HistoryCut,
-    /// The limit on a reply that the summariser's client sends by default.
+    /// The limit on a reply before it is fitted to the window.
     reply_limit: Option<u64>,
     transcript: String,
     /// The summariser's window, in our own estimates.
@@ -66,6 +66,7 @@ impl SummaryJob {
         let its_window = limits.window.filter(|_| is_another);
         let window = state.gauge.estimate_of_new(its_window.map_or(window, |its| its.min(window)));
         let transcript = summary_prompt::transcript(state.history(), cut.replaced);
+        let reply_limit = options.max_output_tokens.or(limits.reply);
         let latest = SummaryCall {
             model,
             messages: cut.replaced,
@@ -74,7 +75,7 @@ impl SummaryJob {
             options,
             recorded: None,
         };
-        Self { cut, reply_limit: limits.reply, transcript, window, latest, asked: 0 }
+        Self { cut, reply_limit, transcript, window, latest, asked: 0 }
     }
 
     /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the window.
