@@ -77,7 +77,7 @@ pub(crate) enum StatusFilter {
 }
 
 impl StatusFilter {
-    fn statuses(self) -> &'static [SessionStatus] {
+    pub(crate) fn statuses(self) -> &'static [SessionStatus] {
         match self {
             Self::Idle => &[SessionStatus::Idle],
             Self::Parked => &[SessionStatus::Parked],

@@ -69,7 +69,7 @@ pub(crate) struct GlobalOptions {
     /// How long a tool may take [default: 300]
     #[arg(long, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) tool_timeout: Option<Duration>,
-    /// How long to wait for a turn in another process that stores nothing [default: 420]
+    /// How long to wait for a turn in another process that stores nothing [default: --tool-timeout plus 120]
     #[arg(long, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) lock_timeout: Option<Duration>,
     /// How long running turns may go on after SIGTERM, before they are cancelled [default: 20]

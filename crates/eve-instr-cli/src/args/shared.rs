@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
-use eve_instr_model::{Caller, SessionId};
+use eve_instr_model::{Caller, SessionId, is_blank};
 use serde_json::Value;
 
 /// Whether a command prints JSON or text.
@@ -100,7 +100,7 @@ const CHANNEL: &str = "cli";
 /// Parses a caller's id. A blank id is refused, since an unset shell variable would otherwise merge all of a
 /// script's users into one caller.
 pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
+    if is_blank(text) {
         Err("a caller's id cannot be blank; give an id, or leave it out")
     } else {
         Ok(text.into())

@@ -44,7 +44,6 @@ pub(super) async fn finish(
                 | Error::ModelUnavailable { .. }
                 | Error::StepLimit(_)
                 | Error::DoesNotFit(_)
-                | Error::Compaction(_)
                 | Error::InvalidToolSchema { .. }
                 | Error::Cancelled
         );

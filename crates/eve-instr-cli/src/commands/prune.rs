@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
+use eve_instr_model::is_blank;
 use eve_instr_runtime::{Prune, Pruned, SessionQuery};
 use serde_json::{Value, json};
 
@@ -65,7 +66,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if [&args.selection.search, &args.selection.told]
         .into_iter()
         .flatten()
-        .any(|text| text.trim().is_empty())
+        .any(|text| is_blank(text))
     {
         bail!(UsageError(
             "--search and --told need a text here, since every session matches a blank one"

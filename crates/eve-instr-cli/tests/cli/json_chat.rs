@@ -76,7 +76,7 @@ fn a_failure_to_start_is_one_event() {
 #[test]
 fn a_null_caller_is_nobody_and_a_blank_one_is_refused() {
     let project = Project::new(&[("instructions.md", "Help.")]);
-    let input = b"{\"text\":\"Hi\",\"caller\":\"\"}\n{\"text\":\"Hi\",\"caller\":null}";
+    let input = b"{\"text\":\"Hi\",\"caller\":\"\\ufeff\"}\n{\"text\":\"Hi\",\"caller\":null}";
     let chat = ["--model=echo", "chat", "--json", "--caller=admin"];
     let events = events(&project.run_with_input(&chat, input).ok());
     assert!(events[0]["message"].as_str().unwrap().contains("cannot be blank"));

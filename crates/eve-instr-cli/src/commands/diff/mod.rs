@@ -4,12 +4,12 @@ mod report;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::{Build, LoadError};
 use eve_instr_model::ModelProfile;
 use eve_instr_review::{PricedTokens, diff_builds};
-use eve_instr_runtime::{Diff, Error, Impact, providers::Prices};
+use eve_instr_runtime::{Diff, Error, Impact, SessionStatus, providers::Prices};
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -137,10 +137,7 @@ async fn choose(
     }
     let mut names = selection.all(sessions).await?;
     let may_be_parked = selection.status.is_empty()
-        || selection
-            .status
-            .iter()
-            .any(|it| matches!(it, StatusFilter::Parked | StatusFilter::Open));
+        || selection.status.iter().any(|it| it.statuses().contains(&SessionStatus::Parked));
     if selection.latest.is_some() && may_be_parked {
         let latest: BTreeSet<_> = names.iter().cloned().collect();
         let mut older = parked.all(sessions).await?;
@@ -171,10 +168,6 @@ async fn against_sessions(
             Ok(diff) => diffs.push((name, diff)),
             Err(error) if matches!(error.downcast_ref(), Some(Error::Recorded(_))) => {
                 recorded.push(name)
-            }
-            Err(error) if names.len() == 1 => {
-                return Err(error)
-                    .context(format!("the next turn of session {name} cannot be made"));
             }
             Err(error) => failures.extend(selection.failure(name, error)?),
         }

@@ -200,6 +200,7 @@ impl Request {
             flag => (self.text, matches!(flag, Some(FlagOr::Flag(true)))),
         };
         if let Some(text) = text {
+            // Unlike a turn's own limit, this counts text files, so that one request cannot keep a server reading.
             ensure!(files.len() <= ATTACHMENTS, "a request may have {ATTACHMENTS} `files` at most");
             let schema = self.schema.map(|schema| JsonText::parse(schema.get())).transpose()?;
             let input = TurnInput { text, files, schema, id: self.delivery_id };
