@@ -27,6 +27,7 @@ pub use self::{
 pub use self::{
     environment::Environment,
     install::{install, module_source, require_builtin},
+    native::offset_at,
     options::{ConsoleSink, HostOptions},
     unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode},
 };

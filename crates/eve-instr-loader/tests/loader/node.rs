@@ -236,6 +236,18 @@ fn a_build_is_reused() {
 
 #[test]
 #[ignore = "needs Node"]
+fn a_build_follows_the_home_folder() {
+    let source = "import { homedir } from 'os'; export default { content: homedir() };";
+    let project = Project::new(&[ON_NODE, ("agent/instructions.ts", source)]);
+    for home in ["/old", "/new"] {
+        let variables = [("PATH", std::env::var("PATH").unwrap()), ("HOME", home.into())];
+        let built = outline(project.loader().environment(variables).load());
+        assert_eq!(built[0], format!("instructions.ts System: {home}"));
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_build_that_imports_sqlite_is_not_reused() {
     // Node has the module from version 22.
     let source = "await import('node:sqlite').catch(() => {});

@@ -25,7 +25,7 @@ pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     exports.set("canonicalTag", Func::from(canonical_tag))?;
     exports.set("collator", Func::from(collator))?;
     exports.set("systemZone", Func::from(system_zone))?;
-    exports.set("offsetAt", Func::from(offset_at))
+    exports.set("offsetAt", Func::from(|LossyString(zone), time| offset_at(&zone, time)))
 }
 
 fn recorded(
@@ -78,9 +78,10 @@ fn system_zone() -> Option<String> {
     TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
 }
 
-/// The zone's UTC offset in seconds. As in Node, the rules are compiled in, so no system tzdata is needed.
-fn offset_at(LossyString(zone): LossyString, milliseconds: f64) -> Option<i32> {
-    let zone = TimeZoneDatabase::bundled().get(&zone).ok()?;
+/// The UTC offset, in seconds, of a zone's name or a POSIX rule such as `JST-9`. As in Node, the zones are
+/// compiled in, so no system tzdata is needed.
+pub fn offset_at(zone: &str, milliseconds: f64) -> Option<i32> {
+    let zone = TimeZoneDatabase::bundled().get(zone).or_else(|_| TimeZone::posix(zone)).ok()?;
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;
     Some(zone.to_offset(time).seconds())
 }

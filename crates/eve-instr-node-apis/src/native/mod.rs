@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use rquickjs::{Ctx, Object};
 
+pub use self::locales::offset_at;
 use super::HostOptions;
 
 /// The functions of the group called `name`, if there is one.

@@ -189,6 +189,14 @@ impl EngineHost {
                 Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#))
             }
             SyncCall::PinnedTime => to_json((self.pins()?.clock)()),
+            SyncCall::ZoneOffset { time } => {
+                let zone = config.environment.get("TZ").unwrap_or_default().trim_start_matches(':');
+                // The zones' rules end at the year 9999. As in Node, an unknown zone is UTC.
+                to_json(
+                    eve_instr_node_apis::offset_at(zone, time.clamp(-2.53e14, 2.53e14))
+                        .unwrap_or(0),
+                )
+            }
             SyncCall::WithoutQuery { url } => to_json(without_query(&url)),
             SyncCall::PinnedFetch { request } => to_json((self.pins()?.fetch)(&request)),
         }

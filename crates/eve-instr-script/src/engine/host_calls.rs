@@ -56,6 +56,8 @@ pub(crate) enum SyncCall {
     Pins,
     /// The time on the pinned clock.
     PinnedTime,
+    /// The seconds by which the zone of `TZ` is ahead of UTC at `time`.
+    ZoneOffset { time: f64 },
     /// The pinned response to `request`, or null.
     PinnedFetch { request: FetchRequest },
     /// The part of `url` that a message may show.

@@ -43,6 +43,7 @@ type SyncCall =
   | { kind: "Released"; offers: number[] }
   | { kind: "Pins" | "PinnedTime" | "RefusalCode" | "Rules" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
+  | { kind: "ZoneOffset"; time: number }
   | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "ScopeOf"; caller: unknown }
   | { kind: "Transcript"; events: unknown[]; most?: number }

@@ -1,5 +1,7 @@
 // Gives `Date` another local time zone. The built-in engine would take the process's, which all agents share.
 
+import { ask } from "./host.js";
+
 const RealDate = Date;
 const { parse } = Date;
 const { getTime, getTimezoneOffset, setTime, toUTCString } = Date.prototype;
@@ -42,13 +44,19 @@ export function useZone(offsetAt, label) {
     };
     Reflect.set(Date.prototype, name.replace("UTC", ""), inZone);
   }
+  Reflect.set(Date.prototype, "getYear", /** @this {Date} */ function () {
+    return this.getFullYear() - 1900;
+  });
+  Reflect.set(Date.prototype, "setYear", /** @type {(this: Date, year: number) => number} */ function (year) {
+    return this.setFullYear(year >= 0 && year < 100 ? 1900 + Number(year) : year);
+  });
   Date.prototype.getTimezoneOffset = function () {
-    return 0 - offsetOf(getTime.call(this)) / MINUTE;
+    return 0 - Math.trunc(offsetOf(getTime.call(this)) / MINUTE);
   };
   const [DATE, TIME] = ["$1 $3 $2 $4", `$5 GMT±${label}`];
   for (const [name, layout] of [["toString", `${DATE} ${TIME}`], ["toDateString", DATE], ["toTimeString", TIME]]) {
     Reflect.set(Date.prototype, name, /** @this {Date} */ function () {
-      const minutes = Math.trunc(Math.abs(this.getTimezoneOffset()));
+      const minutes = Math.abs(this.getTimezoneOffset());
       const digits = String(Math.floor(minutes / 60) * 100 + (minutes % 60)).padStart(4, "0");
       const written = toUTCString.call(shifted(this)).replace(/(\w+), (\d+) (\w+) (\S+) (\S+) GMT/, layout);
       return written.replace("±", (this.getTimezoneOffset() > 0 ? "-" : "+") + digits);
@@ -68,13 +76,5 @@ export function useZone(offsetAt, label) {
   });
 }
 
-/** Uses the zone that `Intl` has, which follows the agent's own `TZ`. */
-export function useZoneOfIntl() {
-  /** @type {Intl.DateTimeFormat | undefined} */
-  let format;
-  useZone((time) => {
-    format ??= new Intl.DateTimeFormat("en-US", { timeZoneName: "longOffset" });
-    const [, sign = "+", hours = 0, minutes = 0] = /GMT([-+])(\d+):(\d+)/.exec(format.format(time)) ?? [];
-    return Number(`${sign}1`) * (Number(hours) * 60 + Number(minutes)) * MINUTE;
-  }, "");
-}
+/** Uses the zone of the agent's own `TZ`. */
+export const useOwnZone = () => useZone((time) => ask({ kind: "ZoneOffset", time }) * 1000, "");

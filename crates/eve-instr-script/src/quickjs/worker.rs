@@ -181,7 +181,7 @@ impl Worker {
             && std::env::var("TZ").ok().as_deref() != Some(zone)
         {
             let zone = bridge::namespace(ctx, "./zone.js")?;
-            zone.get::<_, Function>("useZoneOfIntl")?.call::<_, ()>(())?;
+            zone.get::<_, Function>("useOwnZone")?.call::<_, ()>(())?;
         }
         loop {
             let next = poll_fn(|task| {

@@ -18,7 +18,7 @@ function read(name) {
  * @param {string | undefined} value
  */
 function write(name, value) {
-  // The engine takes its time zone from the process, which all sessions share.
+  // The time zone is fixed when the engine starts.
   if (name === "TZ" && value !== read(name)) throw unsupported("Changing process.env.TZ");
   changed.set(String(name), value);
   return true;

@@ -3,6 +3,7 @@
 import crypto from "node:crypto";
 import fs from "node:fs";
 import Module from "node:module";
+import os from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -91,6 +92,8 @@ function watchVariables() {
     if (NODE_SETTINGS.test(name)) tellOnce("NodeSetting", name);
     else observe({ Variable: name.toWellFormed() });
   }
+  before(os, /^homedir$/, () => read("HOME"));
+  before(os, /^tmpdir$/, () => ["TMPDIR", "TMP", "TEMP"].forEach(read));
   /**
    * `Object.keys` asks for the descriptor of each name that it lists, which is no read of the value.
    * @type {Set<string | symbol>}
@@ -133,7 +136,7 @@ export async function watch() {
   Object.defineProperty(performance, "timeOrigin", { get: () => (clock(), timeOrigin), configurable: true });
   watchFileTimes(clock);
   before(process.hrtime, /^bigint$/, clock);
-  before(process, /^hrtime$/, clock);
+  before(process, /^(hrtime|uptime)$/, clock);
   before(crypto, /^random/, random);
   before(Object.getPrototypeOf(globalThis.crypto), /random/i, random);
 }
