@@ -233,12 +233,21 @@ fn approval(
 fn names_approval(project: &Project, path: &Path) -> bool {
     let files = scripts::imported_files(project, &[path.into()]).into_iter();
     let own = files.filter(|file| !is_installed(&project.name_of(file)));
-    own.chain([path.into()]).filter_map(|file| project.read_text(&file).ok()).any(|text| {
-        let mut after = text.split("approval").skip(1);
-        after.any(|rest| {
-            rest.trim_start().starts_with([':', ',', '(', '}', '=', '?', '|', '"', '\'', '`'])
-        })
+    let mut texts = own.chain([path.into()]).filter_map(|file| project.read_text(&file).ok());
+    texts.any(|text| {
+        text.match_indices("approval")
+            .any(|(at, name)| is_field(&text[..at], &text[at + name.len()..]))
     })
+}
+
+/// Whether a word between these texts may name a field, and is no part of a sentence.
+fn is_field(before: &str, after: &str) -> bool {
+    const KEYWORDS: [&str; 10] =
+        ["as", "async", "const", "function", "get", "let", "public", "readonly", "static", "var"];
+    let previous =
+        before.strip_suffix(' ').and_then(|it| it.rsplit(|c: char| !c.is_alphabetic()).next());
+    previous.is_none_or(|word| word.is_empty() || KEYWORDS.contains(&word))
+        && after.trim_start().starts_with([':', ',', '(', '}', '=', '?', '|', '"', '\'', '`'])
 }
 
 /// A note that reports `verdict` on the definition's file, and quotes the first of `causes`.

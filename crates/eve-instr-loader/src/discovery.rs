@@ -116,10 +116,8 @@ pub fn is_clutter(name: &str) -> bool {
     name.starts_with('.') || name == "node_modules" || is_junk_file(name)
 }
 
-impl DefinitionFile {
-    fn is_clutter(&self) -> bool {
-        self.path.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy()))
-    }
+pub(crate) fn ends_in_clutter(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy()))
 }
 
 /// Whether `name` is a copy of one of `siblings` that a file manager or a syncing service has made.
@@ -220,7 +218,7 @@ impl<'a> FolderScanner<'a> {
     fn instructions_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, ProblemArea::Prompt);
         for entry in entries.extract_if(.., |entry| !DEFINITION_KINDS.contains(&entry.form)) {
-            if !entry.is_clutter() {
+            if !ends_in_clutter(&entry.path) {
                 let why = "is not loaded: only `.md` files and modules directly in \
                            `instructions/` are instructions";
                 self.pass_over(&entry.path, why);
@@ -232,7 +230,7 @@ impl<'a> FolderScanner<'a> {
 
     fn skills_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, ProblemArea::Prompt);
-        entries.retain(|entry| !entry.is_clutter());
+        entries.retain(|entry| !ends_in_clutter(&entry.path));
         for entry in entries.extract_if(.., |entry| entry.form == FileKind::Other) {
             let fix = "make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill";
             let problem = self.project.problem(&entry.path, "is not a skill").fix(fix);
@@ -248,7 +246,7 @@ impl<'a> FolderScanner<'a> {
         let mut tools = Vec::new();
         for entry in self.list(folder, ProblemArea::Tools) {
             match entry.form {
-                _ if entry.is_clutter() => {}
+                _ if ends_in_clutter(&entry.path) => {}
                 FileKind::Module => tools.push(entry),
                 FileKind::Folder if depth < TOOL_DEPTH => {
                     let inner = self.tools_folder(&entry.path, depth + 1).into_iter();
@@ -265,7 +263,7 @@ impl<'a> FolderScanner<'a> {
 
     fn memory_folder(&mut self, folder: &Path) -> Vec<DefinitionFile> {
         let mut entries = self.list(folder, ProblemArea::Tools);
-        entries.retain(|entry| !entry.is_clutter());
+        entries.retain(|entry| !ends_in_clutter(&entry.path));
         for entry in entries.extract_if(.., |entry| entry.form != FileKind::Module) {
             let why = "is not loaded: only modules directly in `memory/` are memory slots";
             self.pass_over(&entry.path, why);
@@ -301,7 +299,8 @@ impl<'a> FolderScanner<'a> {
     /// Whether `folder` holds only the recorder, which `eve-instr init --recorder` writes for eve to run.
     fn holds_only_recorder(&self, name: &str, folder: &Path) -> bool {
         let Ok(recorder) = Path::new(RECORDER_FILE).strip_prefix(name) else { return false };
-        let entries = self.project.inputs.list(folder).unwrap_or_default();
+        let mut entries = self.project.inputs.list(folder).unwrap_or_default();
+        entries.retain(|(path, _)| !ends_in_clutter(path));
         matches!(&entries[..], [(file, _)] if file.ends_with(recorder))
     }
 

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use eve_instr_model::{Instruction, Skill};
-use yaml_rust2::Yaml;
 
 use crate::{
     Diagnostic, Note,
     discovery::DefinitionFile,
-    header::{self, FrontMatter, field, split},
+    header::{self, FrontMatter, split},
     project::Project,
 };
 
@@ -28,11 +27,8 @@ pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction,
 }
 
 fn asks_for_user_role(yaml: &str) -> bool {
-    let asks = |yaml: &str| {
-        field(&yaml.to_lowercase(), "role").map(|role| role == Yaml::String("user".into()))
-    };
-    // A syntax error elsewhere in the header must not hide `role: user`.
-    asks(yaml).unwrap_or_else(|_| yaml.lines().any(|line| asks(line).unwrap_or(false)))
+    let role = header::text(&yaml.to_lowercase(), "role").unwrap_or_default();
+    role.split(" #").next().is_some_and(|role| role.trim() == "user")
 }
 
 /// Reads a skill. The description is empty if the header gives none. An unreadable header gives a

@@ -41,8 +41,14 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
         folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER))
             && !is_project(&folder)
             && !folder.join(AGENT_FOLDER).is_dir();
+    // A project prefers `agent/` to a folder whose name differs only in letter case.
+    let is_preferred = |parent: &Path| {
+        dunce::canonicalize(parent.join(AGENT_FOLDER)).ok().is_none_or(|it| it == folder)
+    };
     Ok(match folder.parent() {
-        Some(parent) if is_agent_folder && is_project(parent) => parent.into(),
+        Some(parent) if is_agent_folder && is_project(parent) && is_preferred(parent) => {
+            parent.into()
+        }
         _ => folder,
     })
 }
@@ -131,7 +137,11 @@ impl Project {
     fn subagent_folders(&self, agent: &Path) -> Vec<PathBuf> {
         let parent = folder_named(&self.inputs, agent, SUBAGENTS);
         let entries = parent.and_then(|it| self.inputs.list(&it).ok()).unwrap_or_default();
-        entries.into_iter().map(|(path, _)| path).filter(|path| path.is_dir()).collect()
+        entries
+            .into_iter()
+            .map(|(path, _)| path)
+            .filter(|path| path.is_dir() && !crate::discovery::ends_in_clutter(path))
+            .collect()
     }
 
     /// The name of `path` in manifests and messages, which does not depend on where the project is.

@@ -310,7 +310,7 @@ fn a_subagent_keeps_the_main_policy_when_settings_files_clash() {
 fn an_agent_with_no_policy_ships_no_code_of_its_settings() {
     let Shop(project, _) = Shop::new("builtin", "");
     project
-        .write("agent/agent.ts", "export default { model: process.env.MODEL ?? 'openai/gpt-5' };");
+        .write("agent/agent.ts", "export default { description: 'Refunds need approval', model: process.env.MODEL ?? 'openai/gpt-5' };");
     project.run(&["build", "--out=m.json"]).ok();
     let manifest: serde_json::Value =
         serde_json::from_slice(&std::fs::read(project.path("m.json")).unwrap()).unwrap();
