@@ -22,5 +22,6 @@ pub use facts::ModelFacts;
 pub use prices::{Prices, PricesError, Rates};
 pub use protocols::{left_out_thinking, request_body};
 pub use provider::{provider_and_name, sdk_provider};
+pub use request::options::without_reply_limit;
 pub use route::{Route, RouteError, RouteOptions};
 pub use scripted::Scripted;

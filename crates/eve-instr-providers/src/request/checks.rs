@@ -10,14 +10,13 @@ pub(super) const RESERVED: &[&str] =
     &["model", "stream", "messages", "input", "system", "instructions", "tools"];
 
 /// The options that restrict where data goes, each with the providers that honour it.
-const RESTRICTIONS: &[(&str, &[&str])] = &[
+pub(super) const RESTRICTIONS: &[(&str, &[&str])] = &[
     ("gateway.zeroDataRetention", &["gateway"]),
     ("gateway.disallowPromptTraining", &["gateway"]),
     ("gateway.only", &["gateway"]),
     ("gateway.headquarters", &["gateway"]),
     ("anthropic.inferenceGeo", &["anthropic", "gateway"]),
     ("openrouter.provider.zdr", &["openrouter"]),
-    ("openrouter.provider.data_collection", &["openrouter"]),
     ("openrouter.provider.dataCollection", &["openrouter"]),
     ("openrouter.provider.only", &["openrouter"]),
     ("openrouter.provider.ignore", &["openrouter"]),

@@ -34,7 +34,7 @@ pub enum RouteError {
     Client(#[source] BoxError),
     /// The id names a `-fast` variant, which only the gateway serves.
     #[error(
-        "only the Vercel AI Gateway has {0}: set AI_GATEWAY_API_KEY, or leave `-fast` off the id"
+        "only the Vercel AI Gateway has {0}: set AI_GATEWAY_API_KEY and use no `direct/`, or leave `-fast` off the id"
     )]
     GatewayOnly(String),
     /// A past call went to a server of the user's own, and would now go to a hosted API.

@@ -110,6 +110,7 @@ fn allowed_tools_become_a_choice_among_those_on_offer() {
 fn a_restriction_that_the_route_cannot_honour_is_refused() {
     let retention = json!({ "gateway": { "zeroDataRetention": true } });
     let only = json!({ "gateway": { "only": ["anthropic"] } });
+    let both_spellings = json!({ "openrouter": { "provider": { "data_collection": "deny", "dataCollection": "allow" } } });
     let cases = [
         ("gateway/openai/x", &retention, true),
         ("echo", &retention, true),
@@ -117,6 +118,7 @@ fn a_restriction_that_the_route_cannot_honour_is_refused() {
         ("google/x", &retention, false),
         ("anthropic/x", &only, true),
         ("openai/x", &only, false),
+        ("openrouter/a/b", &both_spellings, false),
         ("openai/x", &json!({ "gateway": { "zeroDataRetention": false, "sort": "cost" } }), true),
         ("openrouter/anthropic/x", &json!({ "anthropic": { "inferenceGeo": "us" } }), false),
         (
@@ -218,6 +220,11 @@ fn an_option_cannot_raise_the_limit_on_a_reply() {
         let body = body_on(&route, options.max_output_tokens(500));
         let limits = ["max_completion_tokens", "max_tokens"].map(|name| body[name].as_u64());
         assert_eq!(limits.into_iter().flatten().next(), Some(sent));
+        let options = for_providers(&json!({ "openrouter": { "maxTokens": asked } }));
+        assert_eq!(
+            self::body("openrouter/a/b", options.max_output_tokens(500))["max_tokens"],
+            sent
+        );
     }
 }
 

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::dialect::{Api, Dialect, Quirk};
 
-/// The only field through which an option limits the reply.
-const REPLY_LIMIT: &str = "max_completion_tokens";
+/// The fields through which an option can limit the reply.
+const REPLY_LIMITS: [&str; 3] = ["max_completion_tokens", "max_tokens", "max_output_tokens"];
 
 /// The `modelOptions` of a call, with each known option under the AI SDK's name, even if it was written in
 /// snake case.
@@ -52,7 +52,7 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
         // Chat Completions refuses this field in a request that has no tools.
         let lacks_tools = path == "parallel_tool_calls" && prompt.tools.specs().is_empty();
         // The call's own limit may have been lowered to fit the window, so an option cannot raise it.
-        let raises_limit = path == REPLY_LIMIT
+        let raises_limit = REPLY_LIMITS.contains(&&*path)
             && prompt.options.max_output_tokens.is_some_and(|it| value.value().as_u64() > Some(it));
         if !(lacks_tools || raises_limit) {
             fields.merge(value.under(&path));
@@ -64,7 +64,25 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
 /// The limit on output tokens that the `modelOptions` put in a request that has no limit of its own.
 pub(crate) fn reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
     let fields = fields(dialect, &Prompt::default(), &for_request(dialect, options));
-    fields.get(REPLY_LIMIT)?.value().as_u64()
+    REPLY_LIMITS.iter().filter_map(|name| fields.get(name)?.value().as_u64()).min()
+}
+
+/// `options` without the `modelOptions` and body fields that limit the reply.
+pub fn without_reply_limit(mut options: CallOptions) -> CallOptions {
+    let is_limit = |name: &str| REPLY_LIMITS.contains(&&*snake_case(name));
+    options.extra_body.retain(|name, _| !is_limit(name));
+    let mut all = as_written(&options);
+    if let Json::Object(groups) = &mut all
+        && let Some(Json::Object(providers)) = groups.get_mut("providerOptions")
+    {
+        for own in providers.values_mut() {
+            if let Json::Object(own) = own {
+                own.retain(|name, _| !is_limit(name));
+            }
+        }
+        options.model_options = Some(all.to_text());
+    }
+    options
 }
 
 /// The paths of the options for the route's provider that no request can carry.

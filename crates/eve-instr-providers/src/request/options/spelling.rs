@@ -1,12 +1,10 @@
 //! Gives options that are written in snake case the names that the AI SDK has for them.
 
 use super::{snake_case, table};
-use crate::request::json::Json;
+use crate::request::{checks::RESTRICTIONS, json::Json};
 
-/// The options that code reads by their path, and that the table does not name.
+/// The options that code reads by their path, and that are neither in the table nor restrictions.
 const READ_BY_PATH: &[&str] = &[
-    "gateway.zeroDataRetention",
-    "gateway.disallowPromptTraining",
     "gateway.sessionAffinity",
     "anthropic.thinking.budgetTokens",
     "anthropic.thinking.blockBinding",
@@ -45,7 +43,8 @@ fn sdk_name(parents: &[&str], written: &str) -> Option<&'static str> {
     if !written.contains('_') {
         return None;
     }
-    let by_path = READ_BY_PATH.iter().filter_map(|path| path.rsplit_once('.'));
+    let by_path = RESTRICTIONS.iter().map(|(path, _)| path).chain(READ_BY_PATH);
+    let by_path = by_path.filter_map(|path| path.rsplit_once('.'));
     let by_path = by_path.filter(|(above, _)| above.split('.').eq(parents.iter().copied()));
     let in_table = if let [provider] = parents { table::names(provider) } else { Vec::new() };
     by_path.map(|(_, name)| name).chain(in_table).find(|name| snake_case(name) == written)
