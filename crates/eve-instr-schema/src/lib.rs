@@ -177,6 +177,13 @@ mod tests {
             let allows = |key: &str| keyed.check(&json!({ key: 1 }).to_string()).is_ok();
             assert_eq!((allows(fits), allows(misfits)), (false, true), "{pattern}");
         }
+        let twice = schema(
+            json!({ "patternProperties": { r"a\_": { "minimum": 1 }, "a_": { "maximum": 1 } } }),
+        );
+        assert_eq!(
+            [0, 1, 2].map(|it| twice.check(&json!({ "a_": it }).to_string()).is_ok()),
+            [false, true, false]
+        );
         assert!(Schema::compile(&json!({ "pattern": "(\\" }).to_string()).is_err());
     }
 

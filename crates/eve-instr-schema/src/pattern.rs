@@ -1,6 +1,6 @@
 //! Rewrites regexes that JavaScript accepts only without its `u` flag, so that JSON Schema accepts them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The regex syntax characters, which may be escaped anywhere in a pattern.
 const SYNTAX: &str = r"^$\.*+?()[]{}|/";
@@ -14,8 +14,15 @@ pub(super) fn make_strict(schema: &mut Value) {
             *pattern = strict(pattern);
         }
         if let Some(Value::Object(by_pattern)) = keywords.get_mut("patternProperties") {
-            let rewritten = |(pattern, schema): (String, Value)| (strict(&pattern), schema);
-            *by_pattern = std::mem::take(by_pattern).into_iter().map(rewritten).collect();
+            for (pattern, schema) in std::mem::take(by_pattern) {
+                let pattern = strict(&pattern);
+                // Two spellings of one pattern both apply.
+                let schema = match by_pattern.remove(&pattern) {
+                    Some(other) => json!({ "allOf": [other, schema] }),
+                    None => schema,
+                };
+                by_pattern.insert(pattern, schema);
+            }
         }
     });
 }
