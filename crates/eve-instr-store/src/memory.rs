@@ -52,14 +52,12 @@ impl Sessions {
 
     /// Applies `append`. The caller must have checked that the session is at the expected revision.
     fn write(&mut self, append: &Append, (created, updated): (Timestamp, Timestamp)) {
-        let new = || Session { created, entry: Some(IndexEntry::default()), ..Session::default() };
+        let new = || Session { created, is_indexed: true, ..Session::default() };
         let session = self.by_key.entry(append.session.clone()).or_insert_with(new);
         self.last_position += 1;
         (session.updated, session.position) = (updated, self.last_position);
-        match &append.index {
-            Some(update) if session.entry.is_some() => session.index(update),
-            _ => session.entry = None,
-        }
+        session.is_indexed &= append.index.is_some();
+        append.index.iter().for_each(|update| session.index(update));
         for (revision, commit) in append.numbered() {
             let Commit { entries, deliveries, checkpoint, .. } = commit;
             session.records.push(Record { revision, entries: entries.clone() });
@@ -79,7 +77,8 @@ struct Session {
     created: Timestamp,
     updated: Timestamp,
     position: u64,
-    entry: Option<IndexEntry>,
+    entry: IndexEntry,
+    is_indexed: bool,
     callers: HashSet<String>,
 }
 
@@ -89,8 +88,8 @@ impl Session {
     }
 
     fn index(&mut self, IndexUpdate { entry, callers }: &IndexUpdate) {
-        let title = entry.title.clone().or_else(|| self.entry.take()?.title);
-        self.entry = Some(IndexEntry { title, ..entry.clone() });
+        let title = entry.title.clone().or_else(|| self.entry.title.take());
+        self.entry = IndexEntry { title, ..entry.clone() };
         self.callers.extend(callers.iter().cloned());
     }
 
@@ -102,7 +101,7 @@ impl Session {
         !matches!(&query.tenants, Tenants::One(tenant) if *tenant != key.tenant)
             && query.below.is_none_or(|position| self.position < position)
             && query.updated_by.is_none_or(|time| self.updated <= time)
-            && self.entry.as_ref().is_none_or(passes)
+            && (!self.is_indexed || passes(&self.entry))
     }
 }
 
@@ -169,6 +168,7 @@ impl HistoryStore for MemoryStore {
                         && session.revision() == listed.revision
                     {
                         session.index(&update);
+                        session.is_indexed = true;
                     }
                 }
             }
@@ -241,7 +241,7 @@ impl HistoryStore for MemoryStore {
             position: session.position,
             created: session.created,
             updated: session.updated,
-            entry: session.entry.clone(),
+            entry: session.is_indexed.then(|| session.entry.clone()),
         });
         Ok(page.collect())
     }

@@ -20,7 +20,7 @@ pub enum Write {
     Index(Vec<(ListedSession, IndexUpdate)>),
     /// Stores a document over the expected version.
     ///
-    /// If the new version is already stored, as on a retry, the write succeeds and changes nothing.
+    /// A version always has the same content, so a write succeeds if its version is stored, as on a retry.
     /// Any other mismatch is [`StoreError::DocumentConflict`].
     Document {
         /// The key under which the document is stored.

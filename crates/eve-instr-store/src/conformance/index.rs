@@ -113,6 +113,21 @@ pub(super) async fn an_unindexed_session_matches_until_it_is_indexed(store: Stor
     same("the sessions of the indexed caller", found(&store, of("v")).await?.as_str(), "b a")
 }
 
+pub(super) async fn an_unindexed_session_keeps_its_title_and_callers(store: Store) -> CaseResult {
+    let (a, mut titled) = (session("a")?, update(TurnStatus::Idle, "u"));
+    titled.entry.title = Some("x".into());
+    push_indexed(&store, &a, 1, titled).await?;
+    push(&store, &a, commit("unindexed")).await?;
+    push_indexed(&store, &a, 2, update(TurnStatus::Idle, "v")).await?;
+    let listed = store.find(&everything()).await?.into_iter();
+    store
+        .append(Write::Index(listed.map(|it| (it, update(TurnStatus::Idle, "w"))).collect()))
+        .await?;
+    let of_v = IndexQuery { caller: Some("v".into()), ..everything() };
+    let titles = store.find(&of_v).await?.into_iter().map(|it| it.entry?.title);
+    same("the titles of a caller's sessions", titles.collect(), vec![Some("x".to_owned())])
+}
+
 pub(super) async fn an_index_update_needs_the_whole_revision(store: Store) -> CaseResult {
     // A commit's key is unique only within its session.
     let shared = commit("unindexed");

@@ -67,6 +67,7 @@ const CASES: &[(&str, Case)] = cases![
     index::sessions_are_found_in_the_order_of_their_writes,
     index::sessions_are_found_by_status_caller_and_age,
     index::an_unindexed_session_matches_until_it_is_indexed,
+    index::an_unindexed_session_keeps_its_title_and_callers,
     index::an_index_update_needs_the_whole_revision,
     index::tenants_are_listed_and_searched_together,
 ];
