@@ -149,3 +149,44 @@ fn code_is_shown_without_what_the_compiler_adds() {
         assert!(code.contains("for await") && !code.contains(added), "{code}");
     }
 }
+
+#[test]
+fn a_diff_never_reads_a_later_session_with_the_predecessors_id() {
+    let handler = |label: &str| {
+        format!(
+            "import {{ transcriptOf }} from 'eve/client';
+             import {{ defineDynamic }} from 'eve/instructions';
+             import {{ sessions }} from 'eve/server';
+             export default defineDynamic({{ events: {{ 'session.started': async (_, ctx) => {{
+               const id = ctx.session.predecessor?.sessionId;
+               const read = id && Array.fromAsync(sessions.attach(id).stream()).catch(() => []);
+               return {{ content: `{label} ${{JSON.stringify(transcriptOf(await read ?? []))}}` }};
+             }} }} }});"
+        )
+    };
+    let project = Project::new(&[("agent/instructions.ts", &handler("Old"))]);
+    let project = project.with("EVE_INSTR_MODEL", "echo");
+    for line in ["send --session=old Hi", "send --session=new --predecessor=old Hi", "delete old"] {
+        project.run_line(line).ok();
+    }
+    project.write("agent/instructions.ts", handler("New"));
+    let check = || {
+        let shown = project.run_line("diff --session=new").ok();
+        assert!(shown.contains("New") && !shown.contains("Private"), "{shown}");
+    };
+    check();
+    project.run_line("send --session=old --caller=bob Private").ok();
+    check();
+}
+
+#[test]
+fn a_clear_does_not_make_a_diff_forget_the_channel() {
+    let resolver = "import { defineDynamic } from 'eve/instructions';
+        export default defineDynamic({ events: { 'turn.started': (_, ctx) => ({ content: `On ${ctx.channel.kind}` }) } });";
+    let project =
+        Project::new(&[("agent/instructions.ts", resolver)]).with("EVE_INSTR_MODEL", "echo");
+    for line in ["send --session=s Hi", "send --session=s --channel=slack Hi", "clear s"] {
+        project.run_line(line).ok();
+    }
+    project.run_line("diff --session=s --fail-on=any").ok();
+}

@@ -157,8 +157,8 @@ pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceT
 
 /// The static tools and system text, with which every call of the agent begins.
 fn opening(deployment: &Deployment) -> PastCall {
-    let Deployment { agent, static_system, static_tools, static_skills, .. } = deployment;
-    let system: Vec<_> = static_system.iter().chain(&static_skills.system_part).cloned().collect();
+    let Deployment { agent, static_tools, static_skills, .. } = deployment;
+    let system: Vec<_> = deployment.opening_system(static_skills).cloned().collect();
     let prompt = Prompt {
         system: system.into(),
         tools: static_tools.listed.clone().into(),

@@ -1,6 +1,6 @@
 //! The diff between a stored session's prompt and the one that the runtime's agent would make.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
     Agent, AgentTool, CallOptions, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec,
@@ -34,7 +34,7 @@ impl Session {
         let agent = &deployment.agent;
         // A parked turn is closed in the draft only, so that a new turn can be previewed.
         log.draft.end_turn(Ending::Closed);
-        let mut delivery = repeated(state.turn.as_ref().map(|turn| &*turn.start));
+        let mut delivery = repeated(self.latest_start(&state).await?.as_deref());
         delivery.caller = state.caller.clone();
         // Start from the prompt as it stands, since the deployment did not cause a clear or a summary.
         let current = state.model.clone().map(|it| PreviousCall::new(ordinary_call(&state, it)));
@@ -93,6 +93,22 @@ impl Session {
         Ok(Diff { prefix, ..diff })
     }
 
+    /// The start of the latest turn. After a clear, only the journal has it.
+    async fn latest_start(&self, state: &State) -> Result<Option<Arc<TurnStart>>, Error> {
+        if let Some(turn) = &state.turn {
+            return Ok(Some(turn.start.clone()));
+        }
+        let (mut reader, mut latest) = (self.journal().read_from(&self.key, 1).await?, None);
+        while let Some(commit) = reader.next().await? {
+            for entry in commit.entries {
+                if let Entry::TurnStarted(start) = entry {
+                    latest = Some(start);
+                }
+            }
+        }
+        Ok(latest)
+    }
+
     /// The tools whose calls wait for an approval that would be refused.
     async fn refused_tools(&self, state: &State) -> Result<Vec<String>, Error> {
         let mut waiting = state.waiting();
@@ -126,7 +142,8 @@ impl Session {
         if !others.is_empty() {
             let mut delivery = repeated(start.first_turn.as_deref());
             delivery.caller = start.initiator.clone();
-            delivery.predecessor = start.predecessor.as_ref().map(|it| it.id.clone());
+            // The id alone would not do: that session may be gone, or the id may now be another user's.
+            fresh.inherited.predecessor = start.predecessor.clone();
             let mut log = SessionLog::open_existing(self).await?;
             log.draft = Draft::new(fresh);
             fresh = Preview::of(log, delivery, None).await?.1;

@@ -106,6 +106,12 @@ pub(crate) fn update_prompt(
     for (source, value) in &resolved.functions {
         track_function(draft, source, user_text(value), restore || renews);
     }
+    // A function that has left the agent cannot bring its removed text back.
+    let removed = draft.state().tracking.removed_functions();
+    let gone = removed.filter(|source| resolved.functions.iter().all(|(it, _)| it != *source));
+    for source in Vec::from_iter(gone.cloned()) {
+        draft.stage(Entry::Untracked(source));
+    }
     announce_skills(draft, &resolved.skills);
     announce_edited_skills(draft, deployment, &resolved.skills);
     announce(draft, Subject::Deferred, tools.search_notice());
@@ -167,7 +173,7 @@ fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
 fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &ResolverResults) {
     let current = draft.state().prompt.system.parts();
     let wanted = || {
-        let statics = deployment.static_system.iter().chain(&resolved.skills.system_part).map(view);
+        let statics = deployment.opening_system(&resolved.skills).map(view);
         statics
             .chain(system_text(Scope::Session, resolved.session.as_ref(), current))
             .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))

@@ -14,7 +14,7 @@ use crate::builtins::{
 
 pub(crate) struct Deployment {
     pub(crate) agent: Agent,
-    pub(crate) static_system: Vec<SystemPart>,
+    static_system: Vec<SystemPart>,
     pub(crate) static_tools: Toolbox,
     pub(crate) static_skills: SkillSet,
     /// The version of each versioned resolver. A replay compares versions to find edited resolvers.
@@ -31,6 +31,14 @@ impl Deployment {
             .dynamic_instructions()
             .filter(|code| code.resolver(Scope::Session).is_some());
         handlers.map(|code| (code.source(), code.version()))
+    }
+
+    /// The system text that comes before any resolver's, in a call that offers `skills`.
+    pub(crate) fn opening_system<'a>(
+        &'a self,
+        skills: &'a SkillSet,
+    ) -> impl Iterator<Item = &'a SystemPart> {
+        self.static_system.iter().chain(&skills.system_part)
     }
 
     pub(crate) fn new(agent: Agent) -> Self {

@@ -3,6 +3,7 @@
 use std::{mem, sync::Arc};
 
 use eve_instr_model::{CallOptions, FailureKind, Headers, Usage};
+use eve_instr_providers::without_reply_limit;
 use tracing::Instrument;
 
 use super::{
@@ -143,15 +144,17 @@ impl Compactor<'_> {
             options
         };
         let delivered = self.log.state().open_turn().map(|turn| turn.start.options.clone());
+        let delivered = carried(&delivered.unwrap_or_default(), self.headers, is_same_client);
+        let of_turn = carried(&self.rules.options, &self.model.options.headers, is_same_client);
         let mut own = carried(&summarizer.options, &summarizer.options.headers, true);
         // Any other model's sampling and limit were chosen for replies, and could cut a summary off.
         if self.model.summarizer.is_some() {
             let CallOptions { temperature, top_p, max_output_tokens, .. } = *summarizer.options;
             (own.temperature, own.top_p) = (temperature, top_p);
             own.max_output_tokens = max_output_tokens;
+        } else {
+            own = without_reply_limit(own);
         }
-        carried(&delivered.unwrap_or_default(), self.headers, is_same_client)
-            .over(&own)
-            .over(&carried(&self.rules.options, &self.model.options.headers, is_same_client))
+        without_reply_limit(delivered).over(&own).over(&without_reply_limit(of_turn))
     }
 }

@@ -112,9 +112,13 @@ impl<'a> SessionModels<'a> {
 /// The `modelOptions` with which `agent` would call the model that `state` has, without choosing it again.
 pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> Option<JsonText> {
     let (models, profile) = (SessionModels { session, agent }, state.latest_model());
-    // A session keeps the choices of a dynamic model that has since been removed.
-    let selection = match agent.dynamic_model().and(state.choices.choice_of(&profile.id)) {
-        Some((_, chosen)) => agent.settings().fill_in(chosen.clone()),
+    // A session keeps the choices of resolvers that have since been removed, so present ones come first.
+    let chosen = agent.dynamic_model().and_then(|definition| {
+        let present = state.choices.model(definition).filter(|chosen| chosen.id == profile.id);
+        present.or_else(|| Some(state.choices.choice_of(&profile.id)?.1.clone()))
+    });
+    let selection = match chosen {
+        Some(chosen) => agent.settings().fill_in(chosen),
         None => models.latest(state),
     };
     // A function is not asked for its model, since a replay's prompts need no key.
@@ -127,5 +131,8 @@ pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> 
 
 pub(super) fn limits_of(profile: &ModelProfile, options: &CallOptions) -> ModelLimits {
     let facts = ModelFacts::with_options(profile, options);
-    ModelLimits { window: facts.context_window, reply: facts.reply_limit }
+    ModelLimits {
+        window: facts.context_window,
+        reply: options.max_output_tokens.or(facts.reply_limit),
+    }
 }

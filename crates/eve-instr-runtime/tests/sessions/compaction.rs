@@ -227,3 +227,19 @@ async fn text_that_nothing_gives_any_more_leaves_room_for_an_input() {
         assert_eq!(history(&session).await[0], SUMMARY);
     }
 }
+
+#[tokio::test]
+async fn the_text_of_a_function_that_is_gone_is_not_said_to_be_restorable() {
+    let store = Arc::new(MemoryStore::default());
+    let open = |agent: AgentBuilder| {
+        session(Runtime::builder(agent.build().unwrap(), store.clone()).model(Model::saying("ok")))
+    };
+    let before =
+        open(Agent::builder().dynamic("plan", async |_| Ok(Some(Instruction::user("Gold.")))));
+    before.send("One").await.unwrap();
+    before.clear().await.unwrap();
+    assert_eq!(before.view().await.unwrap().removed_instructions.len(), 1);
+    let after = open(Agent::builder());
+    after.send("Two").await.unwrap();
+    assert_eq!(after.view().await.unwrap().removed_instructions, []);
+}

@@ -217,3 +217,20 @@ async fn compact_refuses_headers_that_belong_to_no_model() {
     open(CallOptions::default()).send("Hi").await.unwrap();
     assert!(matches!(open(secret("a")).compact().await, Err(Error::InvalidOption(_))));
 }
+
+#[tokio::test]
+async fn a_limit_in_the_options_of_a_provider_cuts_off_no_summary() {
+    let options = |own| Some(JsonText::from(json!({ "providerOptions": { "openai": own } })));
+    let model_options = options(json!({ "maxCompletionTokens": 50, "store": false }));
+    let (agent, model) = (Settings { model_options, ..Settings::default() }, Model::saying("ok"));
+    let runtime = in_memory(Agent::builder().settings(agent)).model(model.clone());
+    let session =
+        session(runtime.call_options(CallOptions::default().body_field("max_tokens", 50)));
+    session.send("Hi").await.unwrap();
+    session.compact().await.unwrap();
+    let sent = model.prompts().pop().unwrap().options;
+    assert_eq!(
+        (sent.model_options, sent.extra_body.len()),
+        (options(json!({ "store": false })), 0)
+    );
+}

@@ -36,12 +36,12 @@ const LARGEST_DEFAULT_RESULT: u64 = 25_000;
 const PROVIDER_OVERHEAD: u64 = 256;
 const SMALLEST_REPLY_LIMIT: u64 = 256;
 
-/// The limits that the table of models gives for one model.
+/// The limits of calls to one model.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct ModelLimits {
     /// The context window of its family.
     pub(crate) window: Option<u64>,
-    /// The limit on a reply that its client sends by default.
+    /// The limit on a reply that the call's options set, or else that its client sends by default.
     pub(crate) reply: Option<u64>,
 }
 
@@ -86,9 +86,8 @@ impl WindowSettings {
 
     /// A lower limit on the next reply, if the usual limit does not fit in the window.
     fn reply_limit(&self, state: &State) -> Option<u64> {
-        let wanted = state.prompt.options.max_output_tokens.or(self.model.reply);
         let uncounted = state.gauge.uncounted(state.prompt.tokens());
-        fit_reply(wanted, self.window(state).saturating_sub(state.size()), uncounted)
+        fit_reply(self.model.reply, self.window(state).saturating_sub(state.size()), uncounted)
     }
 }
 

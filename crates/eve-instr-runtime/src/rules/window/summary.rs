@@ -66,7 +66,6 @@ impl SummaryJob {
         let its_window = limits.window.filter(|_| is_another);
         let window = state.gauge.estimate_of_new(its_window.map_or(window, |its| its.min(window)));
         let transcript = summary_prompt::transcript(state.history(), cut.replaced);
-        let reply_limit = options.max_output_tokens.or(limits.reply);
         let latest = SummaryCall {
             model,
             messages: cut.replaced,
@@ -75,7 +74,7 @@ impl SummaryJob {
             options,
             recorded: None,
         };
-        Self { cut, reply_limit, transcript, window, latest, asked: 0 }
+        Self { cut, reply_limit: limits.reply, transcript, window, latest, asked: 0 }
     }
 
     /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the window.
