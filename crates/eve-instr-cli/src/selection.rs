@@ -142,6 +142,19 @@ impl SessionSelection {
         Ok(found.map(|session| self.name_of(session)).collect())
     }
 
+    /// Fails if a session that `--session` names does not exist, whatever the other options leave out.
+    pub(crate) async fn require_named(&self, sessions: &TenantSessions) -> Result<()> {
+        if self.ids.is_empty() || self.is_by_id() {
+            return Ok(());
+        }
+        let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
+        let found = self.page(sessions, named).await?.sessions;
+        match self.ids.iter().find(|id| found.iter().all(|it| it.session != **id)) {
+            Some(id) => Err(Error::NotFound(id.clone()).into()),
+            None => Ok(()),
+        }
+    }
+
     fn name_of(&self, found: FoundSession) -> SessionRef {
         SessionRef { tenant: self.all_tenants.then_some(found.tenant), id: found.session }
     }
@@ -168,8 +181,8 @@ impl SessionSelection {
         error: anyhow::Error,
     ) -> Result<Option<SessionFailure>> {
         match error.downcast_ref() {
-            Some(Error::NotFound(_)) if !self.is_by_id() => Ok(None),
-            Some(Error::NotFound(_)) if self.ids.len() == 1 => Err(error),
+            Some(Error::NotFound(id)) if *id == session.id && !self.is_by_id() => Ok(None),
+            Some(Error::NotFound(_)) if self.is_by_id() && self.ids.len() == 1 => Err(error),
             Some(Error::Store(_)) => Err(error),
             _ => Ok(Some(SessionFailure { session, error: format!("{error:#}") })),
         }

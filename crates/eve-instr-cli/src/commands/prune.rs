@@ -78,16 +78,18 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
-    let stored = project.stored(StoreOpenMode::Required).await?;
-    let recorded =
-        BTreeSet::from_iter(selection.recorded(&stored).await?.into_iter().map(|it| it.id));
-    let pruned = stored.tenant.prune(&prune).await?;
-    let has_recorded = pruned.sessions.iter().any(|id| recorded.contains(id));
-    let mut reports = vec![StorePruneReport::new(None, pruned)];
+    let mut stores = vec![(None, project.stored(StoreOpenMode::Required).await?)];
     if is_whole_caller {
-        for (name, stored) in project.subagent_stores()? {
-            reports.push(StorePruneReport::new(Some(name), stored.tenant.prune(&prune).await?));
-        }
+        stores.extend(project.subagent_stores()?.into_iter().map(|(name, it)| (Some(name), it)));
+    }
+    let (mut reports, mut has_recorded, mut has_other_tenants) = (Vec::new(), false, false);
+    for (subagent, stored) in stores {
+        let recorded =
+            BTreeSet::from_iter(selection.recorded(&stored).await?.into_iter().map(|it| it.id));
+        let pruned = stored.tenant.prune(&prune).await?;
+        has_recorded |= pruned.sessions.iter().any(|id| recorded.contains(id));
+        has_other_tenants |= stored.has_other_tenants().await?;
+        reports.push(StorePruneReport::new(subagent, pruned));
     }
     if format.json {
         let mut report = reports[0].as_json();
@@ -110,7 +112,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         && reports.iter().any(StorePruneReport::may_leave_words);
     reports.iter().for_each(|report| report.warn_of_what_stays());
     hint_after(has_recorded, !yes && reports.iter().any(StorePruneReport::removes_any));
-    if stored.has_other_tenants().await? {
+    if has_other_tenants {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
     if fails { bail!("{INCOMPLETE}") } else { Ok(()) }

@@ -124,7 +124,9 @@ impl Project {
     pub(crate) fn rebuild_strict(&self) -> Result<Build> {
         match self.options.manifest {
             Some(_) => self.load_strict(),
-            None => Ok(self.strict_loader().build()?),
+            None => {
+                Ok(self.strict_loader().build().inspect(|it| self.warn_about_model_options(it))?)
+            }
         }
     }
 

@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SqliteStore};
-use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use crate::{args::GlobalOptions, exit::UsageError, ui::say};
 
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
 /// The characters of a subagent's name that are percent-encoded in the name of its store.
-const ESCAPED: &AsciiSet = &AsciiSet::EMPTY.add(b'%').add(b'/').add(b'\\').add(b':');
+const ESCAPED: &[u8] = b"%/\\:";
 
 /// What a command does when the store does not exist yet.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,8 +37,10 @@ pub(super) async fn open(
     access: StoreOpenMode,
 ) -> Result<Arc<dyn HistoryStore>> {
     // Each subagent has its own file, so the main agent never continues or diffs a subagent's sessions.
-    let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
-        format!("sessions.{}.db", utf8_percent_encode(name, ESCAPED))
+    let default_file = options.subagent.as_deref().map_or("sessions.db".into(), |name| {
+        let escape =
+            |name: String, byte: &u8| name.replace(char::from(*byte), percent_encode_byte(*byte));
+        format!("sessions.{}.db", ESCAPED.iter().fold(name.to_owned(), escape))
     });
     let path = match options.store.as_deref() {
         Some(url) if PostgresStore::is_url(url) => {

@@ -156,6 +156,8 @@ fn erasing_a_caller_reaches_the_stores_of_subagents() {
     for (session, caller) in [("--session=p", "--caller=p"), ("--session=q", "--caller=q")] {
         project.run(&["--subagent=helper", "send", session, caller, "Hi"]).ok();
     }
+    project.run(&["--subagent=helper", "--tenant=north", "send", "--caller=p", "Hi"]).ok();
+    assert!(project.run(&["prune", "--caller=p"]).stderr.contains("other tenants have sessions"));
     let planned = project.run(&["prune", "--caller=p"]).ok();
     assert!(
         planned.ends_with("Would remove 1 session (p) under --subagent helper.\n"),

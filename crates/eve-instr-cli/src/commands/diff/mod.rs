@@ -105,6 +105,9 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             if needs_session {
                 sessions.named_or_latest(None).await?;
             }
+            if !fail_on.is_empty() {
+                selection.require_named(sessions).await?;
+            }
             let names = choose(sessions, &selection, &fail_on).await?;
             let diffs =
                 against_sessions(&build, sessions, &selection, &names, prices, format).await;

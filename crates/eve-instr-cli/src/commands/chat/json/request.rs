@@ -213,6 +213,11 @@ impl Request {
             });
         }
         ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
+        // A client would otherwise take an approval with an id to be safe to repeat.
+        ensure!(
+            self.schema.is_none() && self.delivery_id.is_none(),
+            "`schema` and `delivery_id` need a `text`"
+        );
         Ok(match (self.approve, self.result, self.cancel) {
             (Some(approve), ..) => RequestAction::Decide {
                 decision: Decision::new(approve, self.note),
