@@ -202,6 +202,25 @@ fn a_form_that_the_projects_eve_would_refuse_builds_with_a_warning() {
     }
 }
 
+#[test]
+fn a_retired_call_is_blamed_on_the_file_that_made_it() {
+    let call = "import { defineDurableCallback } from 'eve/tools';
+        defineDurableCallback({ callback: () => 1 });";
+    let project = on(
+        "1.9.0",
+        &[
+            ("agent/instructions.md", "Help."),
+            ("agent/agent.ts", &format!("{call} export default {{}};")),
+            ("agent/tools/a.ts", &format!("{call} throw new Error('no');")),
+            ("agent/tools/b.ts", "export default { description: 'B.', execute: () => 1 };"),
+        ],
+    );
+    let build = project.loader().allow_broken(true).load().unwrap();
+    let notes = build.notes().iter().map(|note| format!("{note:?}"));
+    let blamed: Vec<_> = notes.filter(|it| it.contains("defineDurableCallback")).collect();
+    assert!(matches!(&blamed[..], [only] if only.contains("agent/agent.ts")), "{blamed:?}");
+}
+
 #[tokio::test]
 async fn closed_schemas_trip_neither_a_parked_call_nor_the_check_of_a_manifest() {
     let pay = "const to = { type: 'object', properties: { items: { type: 'string' } } };

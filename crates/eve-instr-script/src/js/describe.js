@@ -16,7 +16,7 @@ import {
   refuseIfInert,
   textOf,
 } from "./definitions.js";
-import { DISABLED_TOOL, NEVER_ASK, takeRetiredCalls } from "./eve.js";
+import { DISABLED_TOOL, NEVER_ASK } from "./eve.js";
 import { follows } from "./host.js";
 import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
@@ -148,10 +148,8 @@ const isDisabled = (definition) => isFields(definition) && definition.kind === D
  * The names of the API forms that a definition uses and that only some versions of eve accept.
  * @param {unknown} definition
  */
-const formsOf = (definition) => [
-  ...(isDynamic(definition) ? [dynamicFormOf(definition)] : formsAmong(definition, ["markdown", "needsApproval"])),
-  ...takeRetiredCalls(),
-];
+const formsOf = (definition) =>
+  isDynamic(definition) ? [dynamicFormOf(definition)] : formsAmong(definition, ["markdown", "needsApproval"]);
 
 /** @type {Operations} */
 export const operations = {

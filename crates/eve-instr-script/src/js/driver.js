@@ -3,7 +3,7 @@
 import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
-import { learnChannels } from "./eve.js";
+import { learnChannels, takeRetiredCalls } from "./eve.js";
 import { forgetReads, refusalCode } from "./host.js";
 import { whileLoading } from "./inert.js";
 import "./modules.js";
@@ -124,7 +124,10 @@ function failureOf(thrown, depth = 0) {
 export async function run(id, module, json, fact) {
   let loaded = false;
   // A build notes the reads of each definition afresh.
-  if (fact === undefined) forgetReads();
+  if (fact === undefined) {
+    forgetReads();
+    takeRetiredCalls();
+  }
   try {
     if (!loading.has(module)) loading.set(module, whileLoading(() => load(module)));
     const definition = definitions.get(module) ?? (await loading.get(module));
@@ -143,6 +146,7 @@ export async function run(id, module, json, fact) {
       ended(job);
       job.beforeEnd?.(job);
     }
+    if (fact === undefined) answer.forms = [...(answer.forms ?? []), ...takeRetiredCalls()];
     native.succeed(id, encode(answer));
   } catch (thrown) {
     // An instance caches a module's failure to load, so a retry needs a new instance.

@@ -3,7 +3,7 @@
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
 import { Mistake, countOf, fieldsOf, formsAmong, functionAt, kindOf, refuseIfInert, textOf } from "./definitions.js";
-import { FILE_MEMORY, IN_MEMORY, byPrincipal, isConflict, takeRetiredCalls } from "./eve.js";
+import { FILE_MEMORY, IN_MEMORY, byPrincipal, isConflict } from "./eve.js";
 import { signalOf } from "./memo.js";
 
 /**
@@ -119,7 +119,6 @@ export const operations = {
       forms: [
         ...formsAmong(slot, ["supersede", "visibility"]),
         ...(recall.includes("compaction.completed") ? ['recall["compaction.completed"]'] : []),
-        ...takeRetiredCalls(),
       ],
     };
   },

@@ -2,7 +2,7 @@
 
 import { evaluate } from "./context.js";
 import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
-import { NEVER_ASK, policyOf, takeRetiredCalls } from "./eve.js";
+import { NEVER_ASK, policyOf } from "./eve.js";
 import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
@@ -127,7 +127,6 @@ export const operations = {
         ...(isDynamic(dynamic) ? [dynamicFormOf(dynamic)] : []),
         ...formsAmong(compaction, ["threshold", "thresholdPercent"], "compaction."),
         ...formsAmong(limits, ["maxInputTokensPerSession", "maxOutputTokensPerSession"], "limits."),
-        ...takeRetiredCalls(),
       ],
     };
   },
