@@ -242,11 +242,11 @@ fn names_approval(project: &Project, path: &Path) -> bool {
 
 /// Whether a word between these texts may name a field, and is no part of a sentence.
 fn is_field(before: &str, after: &str) -> bool {
-    const KEYWORDS: [&str; 10] =
-        ["as", "async", "const", "function", "get", "let", "public", "readonly", "static", "var"];
+    const KEYWORDS: &str = "accessor as async const declare function get let override private \
+        protected public readonly set static var";
     let previous =
         before.strip_suffix(' ').and_then(|it| it.rsplit(|c: char| !c.is_alphabetic()).next());
-    previous.is_none_or(|word| word.is_empty() || KEYWORDS.contains(&word))
+    previous.is_none_or(|word| word.is_empty() || KEYWORDS.split(' ').any(|it| it == word))
         && after.trim_start().starts_with([':', ',', '(', '}', '=', '?', '|', '"', '\'', '`'])
 }
 

@@ -100,8 +100,14 @@ fn entry(yaml: &str, name: &str) -> Option<(String, String)> {
         key.trim_end().eq_ignore_ascii_case(name).then_some((line, value))
     })?;
     let (mut entry, mut written) = (format!("{first}\n"), value.trim().to_owned());
+    // In valid YAML, a key may hold any character.
+    let is_valid = field(yaml, name).is_ok() && !value.trim().starts_with(['"', '\'']);
+    let starts_field = |key: &str| is_key(key) || is_valid && !key.starts_with(char::is_whitespace);
     for line in lines.filter(|line| !line.starts_with('#')) {
-        if line.split_once(':').is_some_and(|(key, rest)| is_key(key) && !rest.starts_with("//")) {
+        if line
+            .split_once(':')
+            .is_some_and(|(key, rest)| starts_field(key) && !rest.starts_with("//"))
+        {
             break;
         }
         entry = entry + line + "\n";

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use eve_instr_model::{Instruction, Skill};
+use yaml_rust2::Yaml;
 
 use crate::{
     Diagnostic, Note,
     discovery::DefinitionFile,
-    header::{self, FrontMatter, split},
+    header::{self, FrontMatter, field, split},
     project::Project,
 };
 
@@ -27,8 +28,14 @@ pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction,
 }
 
 fn asks_for_user_role(yaml: &str) -> bool {
-    let role = header::text(&yaml.to_lowercase(), "role").unwrap_or_default();
-    role.split(" #").next().is_some_and(|role| role.trim() == "user")
+    let asks = |yaml: &str| {
+        field(&yaml.to_lowercase(), "role").map(|role| role == Yaml::String("user".into()))
+    };
+    // A syntax error elsewhere in the header must not hide `role: user`. An indented line is another field's.
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let top = yaml.lines().find(|line| !line.trim().is_empty()).map_or(0, indent);
+    let mut fields = yaml.lines().filter(|line| indent(line) <= top);
+    asks(yaml).unwrap_or_else(|_| fields.any(|line| asks(line).unwrap_or(false)))
 }
 
 /// Reads a skill. The description is empty if the header gives none. An unreadable header gives a

@@ -43,7 +43,8 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
             && !folder.join(AGENT_FOLDER).is_dir();
     // A project prefers `agent/` to a folder whose name differs only in letter case.
     let is_preferred = |parent: &Path| {
-        dunce::canonicalize(parent.join(AGENT_FOLDER)).ok().is_none_or(|it| it == folder)
+        let preferred = dunce::canonicalize(parent.join(AGENT_FOLDER));
+        preferred.ok().filter(|it| it.is_dir()).is_none_or(|it| it == folder)
     };
     Ok(match folder.parent() {
         Some(parent) if is_agent_folder && is_project(parent) && is_preferred(parent) => {

@@ -12,6 +12,9 @@ fn a_header_cannot_make_markdown_user_text() {
         ("after blank lines", "\n\n---\nrole: user\n---\nHi.", 4),
         ("after another mention", "---\ntitle: role play\nrole: user\n---\nHi.", 3),
         ("beside a slip", "---\ntitle: a: b\nrole: user\n---\nHi.", 3),
+        ("before a key with a space", "---\nrole: user\nlast edited: 2026\n---\nHi.", 2),
+        ("before prose", "---\nrole: user\nSome prose\n---\nHi.", 2),
+        ("with a tag", "---\nrole: !!str user\n---\nHi.", 2),
         ("with a no-break space", "---\nrole:\u{a0}user\n---\nHi.", 2),
         ("with other line ends", "---\rrole: user\r---\rHi.", 2),
     ];
@@ -28,7 +31,12 @@ fn a_header_cannot_make_markdown_user_text() {
 
 #[test]
 fn other_markdown_is_kept_word_for_word() {
-    for text in ["---\nrole: system\n---\nHi.", "role: user", "---\nnot: [yaml\n---\n${x}  \n\tY"] {
+    for text in [
+        "---\nrole: system\n---\nHi.",
+        "---\na: b: c\nexample:\n  role: user\n---\nHi.",
+        "role: user",
+        "---\nnot: [yaml\n---\n${x}  \n\tY",
+    ] {
         let outline = Project::new(&[("instructions.md", text)]).outline();
         assert_eq!(outline, [format!("instructions.md System: {text}")]);
     }
@@ -60,6 +68,11 @@ fn a_skills_description_comes_from_its_header_or_its_first_line() {
             "---\nname: &a b\ndescription: *a\n---\n",
             "failed: skills/a.md:1: is not offered: its header does not give `description` as \
              text; write it as `description: When to use this skill.`",
+        ),
+        (
+            "a key with a space",
+            "---\ndescription: Refunds.\nlast edited: 2026\n---\n",
+            "skill a: Refunds.",
         ),
         ("a colon", "---\ndescription: Use when: asked\n---\n", "skill a: Use when: asked"),
         ("a hash", "---\ndescription: Post in #help.\n---\n", "skill a: Post in #help."),
