@@ -63,7 +63,7 @@ impl Journal {
     }
 
     /// Calls `visitor` on each entry from `head` backwards, until it returns `Break` with a value.
-    async fn look_back<T>(
+    pub(crate) async fn look_back<T>(
         &self,
         key: &SessionKey,
         head: Revision,

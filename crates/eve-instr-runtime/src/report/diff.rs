@@ -174,7 +174,7 @@ fn settings(agent: &Agent) -> SourceTexts {
     let text = |(name, value): (String, Value)| match value {
         Value::Null => None,
         Value::String(text) => Some((name.replace('_', " "), text)),
-        other => Some((name.replace('_', " "), other.to_string())),
+        other => Some((name.replace('_', " "), JsonText::from(other).as_str().to_owned())),
     };
     settings.into_iter().filter_map(text).collect()
 }

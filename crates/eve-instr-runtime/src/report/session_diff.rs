@@ -1,6 +1,6 @@
 //! The diff between a stored session's prompt and the one that the runtime's agent would make.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
 
 use eve_instr_model::{
     Agent, AgentTool, CallOptions, Digest, EveRule, Message, Origin, Scope, Source, ToolSpec,
@@ -34,7 +34,7 @@ impl Session {
         let agent = &deployment.agent;
         // A parked turn is closed in the draft only, so that a new turn can be previewed.
         log.draft.end_turn(Ending::Closed);
-        let mut delivery = repeated(self.latest_start(&state).await?.as_deref());
+        let mut delivery = repeated(self.latest_start(&log).await?.as_deref());
         delivery.caller = state.caller.clone();
         // Start from the prompt as it stands, since the deployment did not cause a clear or a summary.
         let current = state.model.clone().map(|it| PreviousCall::new(ordinary_call(&state, it)));
@@ -94,19 +94,15 @@ impl Session {
     }
 
     /// The start of the latest turn. After a clear, only the journal has it.
-    async fn latest_start(&self, state: &State) -> Result<Option<Arc<TurnStart>>, Error> {
-        if let Some(turn) = &state.turn {
+    async fn latest_start(&self, log: &SessionLog) -> Result<Option<Arc<TurnStart>>, Error> {
+        if let Some(turn) = &log.state().turn {
             return Ok(Some(turn.start.clone()));
         }
-        let (mut reader, mut latest) = (self.journal().read_from(&self.key, 1).await?, None);
-        while let Some(commit) = reader.next().await? {
-            for entry in commit.entries {
-                if let Entry::TurnStarted(start) = entry {
-                    latest = Some(start);
-                }
-            }
-        }
-        Ok(latest)
+        let start_in = |entry: &Entry| match entry {
+            Entry::TurnStarted(start) => ControlFlow::Break(start.clone()),
+            _ => ControlFlow::Continue(()),
+        };
+        self.journal().look_back(&self.key, log.revision, start_in).await
     }
 
     /// The tools whose calls wait for an approval that would be refused.
@@ -133,7 +129,8 @@ impl Session {
     ) -> Result<Vec<Change>, Error> {
         let Some(start) = &state.start else { return Ok(Vec::new()) };
         let has_handlers = deployment.start_handlers().next().is_some();
-        let versions = if has_handlers { self.versions_at_start().await? } else { BTreeMap::new() };
+        let (versions, imported) =
+            if has_handlers { self.read_start().await? } else { Default::default() };
         let (unedited, others): (Vec<_>, Vec<_>) =
             deployment.start_handlers().partition(|(source, version)| {
                 version.is_some() && versions.get(*source) == version.as_ref()
@@ -144,6 +141,7 @@ impl Session {
             delivery.caller = start.initiator.clone();
             // The id alone would not do: that session may be gone, or the id may now be another user's.
             fresh.inherited.predecessor = start.predecessor.clone();
+            fresh.inherited.imported = imported.into();
             let mut log = SessionLog::open_existing(self).await?;
             log.draft = Draft::new(fresh);
             fresh = Preview::of(log, delivery, None).await?.1;
@@ -154,19 +152,20 @@ impl Session {
         Ok(edits)
     }
 
-    /// The versions of the resolvers of the deployment on which the session started.
-    async fn versions_at_start(&self) -> Result<BTreeMap<Source, Digest>, Error> {
+    /// The versions of the resolvers of the deployment on which the session started, and the history that
+    /// the session imported.
+    async fn read_start(&self) -> Result<(BTreeMap<Source, Digest>, Vec<Message>), Error> {
         let (mut reader, mut versions) =
             (self.journal().read_from(&self.key, 1).await?, BTreeMap::new());
         while let Some(commit) = reader.next().await? {
             for entry in commit.entries {
-                if matches!(entry, Entry::SessionStarted { .. }) {
-                    return Ok(versions);
+                if let Entry::SessionStarted { imported, .. } = entry {
+                    return Ok((versions, imported));
                 }
                 follow_versions(&mut versions, &entry);
             }
         }
-        Ok(versions)
+        Ok((versions, Vec::new()))
     }
 }
 

@@ -85,6 +85,7 @@ fn skill_list_version(agent: &Agent) -> Option<Digest> {
     for skill in agent.skills() {
         hasher.field(&skill.name).field(&skill.description).field([u8::from(skill.deferred)]);
     }
+    hasher.field([u8::from(agent.settings().rules.has(EveRule::SkillsInSystemText))]);
     (!agent.dynamic_skills().is_empty()).then(|| hasher.finish())
 }
 

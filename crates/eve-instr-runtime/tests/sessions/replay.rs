@@ -6,9 +6,9 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, AgentBuilder, BoxError, Caller, Context, Digest, Dynamic, EveRules, FnTool, Instruction,
-    LanguageModel, MessageRole, ModelSelection, ParkedAgent, Scope, Settings, Skill, ToolSpec,
-    Tools, async_trait,
+    Agent, AgentBuilder, BoxError, Caller, Context, Digest, Dynamic, EveRule, EveRules, FnTool,
+    Instruction, LanguageModel, MessageRole, ModelSelection, ParkedAgent, Scope, Settings, Skill,
+    ToolSpec, Tools, Utterance, async_trait,
     memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
@@ -336,4 +336,42 @@ async fn a_dynamic_model_that_was_removed_gives_no_options() {
         open(Agent::builder().settings(Settings { model: Some(id()), ..Settings::default() }));
     fixed.send("Two").await.unwrap();
     assert_eq!(replayed(&fixed, &[]).await[1].edited.options.model_options, None);
+}
+
+#[tokio::test]
+async fn an_edit_that_changes_no_code_is_replayed() {
+    let agent = |rules, is_deferred: bool, is_closed: bool| {
+        let schema = json!({ "type": "object", "additionalProperties": !is_closed });
+        let mut spec = ToolSpec::new("work", "Works.", schema);
+        (spec.version, spec.deferred) = ("1".into(), is_deferred);
+        let skills =
+            versioned("more", 1).before_each_call(async |_| Ok(vec![Skill::new("b", "B.", "")]));
+        let agent = Agent::builder().external_tool(spec).skill(Skill::new("a", "A.", ""));
+        agent.skills_from(skills).settings(Settings { rules, ..Settings::default() })
+    };
+    for edited in [
+        agent(EveRules::NONE.with(EveRule::SkillsInSystemText), false, false),
+        agent(EveRules::NONE.with(EveRule::ClosedSchemas), false, true),
+        agent(EveRules::NONE, true, false),
+    ] {
+        let (before, after) = (Arc::default(), Arc::default());
+        open(agent(EveRules::NONE, false, false), &before, 100_000).send("Hello").await.unwrap();
+        let live = open(edited.clone(), &after, 100_000);
+        live.send("Hello").await.unwrap();
+        let call = replayed(&open(edited, &before, 100_000), &[]).await.remove(0);
+        assert_ne!(call.edited.digest(), call.stored.prompt.digest());
+        assert_eq!(call.edited.digest(), live.past_call(1).await.unwrap().prompt.digest());
+    }
+}
+
+#[tokio::test]
+async fn a_diff_gives_a_start_handler_the_imported_history() {
+    let agent = Agent::builder().on_session_start("count", async |ctx| {
+        Ok(Some(Instruction::system(format!("{} messages", ctx.messages().len()))))
+    });
+    let store = Arc::default();
+    let delivery = Delivery::new("Hello")
+        .imported([Utterance { role: MessageRole::User, text: "Before.".into() }]);
+    open(agent.clone(), &store, 100_000).send(delivery).await.unwrap();
+    assert_eq!(open(agent.version("2"), &store, 100_000).diff().await.unwrap().changes, []);
 }

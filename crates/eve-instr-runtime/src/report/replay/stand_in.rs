@@ -10,8 +10,8 @@ use std::{
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, Instruction, Message, Origin, Scope,
-    Skill, Source, Subject, Tools,
+    Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, EveRule, EveRules, Instruction, Message,
+    Origin, Scope, Skill, Source, Subject, Tools,
     host::{ExcludedSources, SessionSlot, TurnGate},
     memory::MemorySlot,
 };
@@ -163,13 +163,16 @@ impl ReplayAgentBuilder<'_> {
 
     fn add_tools(&mut self, mut agent: AgentBuilder) -> AgentBuilder {
         let (present, without, stored) = (&self.present.agent, self.without, self.stored);
-
+        // This rule changes schemas without an edit to any code.
+        let is_closed = |rules: EveRules| rules.has(EveRule::ClosedSchemas);
+        let keeps_schemas = is_closed(stored.rules) == is_closed(present.settings().rules);
         for spec in
             present.tools().iter().map(|tool| tool.spec()).filter(|it| !without.tool(&it.name))
         {
             // Reuse an unedited tool's stored spec, as another release may write its schema differently.
             let unedited = stored.offered_tools().find(|old| {
-                old.name == spec.name
+                keeps_schemas
+                    && (&old.name, old.deferred) == (&spec.name, spec.deferred)
                     && old.source.is_none()
                     && self.present.static_tools.still_has(old)
             });
@@ -182,7 +185,7 @@ impl ReplayAgentBuilder<'_> {
         let stored_tools =
             |name: &Source, source| constant(name, [(Scope::Function, given_by(source))]);
         for code in present.dynamic_tools().iter().filter(|it| !without.source(it.source())) {
-            agent = if self.is_unedited(code.source()) {
+            agent = if keeps_schemas && self.is_unedited(code.source()) {
                 agent.tools_from(stored_tools(code.source(), code.source()))
             } else {
                 self.note_rerun(code.source(), !given_by(code.source()).is_empty());
