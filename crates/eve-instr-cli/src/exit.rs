@@ -120,7 +120,7 @@ fn hint(error: &Error) -> Option<String> {
     Some(match error {
         Error::NotFound(_) => "`eve-instr sessions` lists those that exist".into(),
         Error::ToolChanged { .. } => {
-            "`eve-instr resume --approve --accept-changed` runs the call on the new code".into()
+            "`eve-instr resume ID --approve --accept-changed` runs the call on the new code".into()
         }
         Error::StepLimit(_) => "--max-steps sets the limit".into(),
         Error::ResolverTimedOut { .. } => "--resolver-timeout sets the limit".into(),

@@ -188,6 +188,18 @@ impl SessionSelection {
         }
     }
 
+    /// Says so if other tenants have sessions, unless the sessions were named by id and the command succeeded.
+    pub(crate) async fn hint_at_other_tenants(
+        &self,
+        sessions: &TenantSessions,
+        has_failed: bool,
+    ) -> Result<()> {
+        if (has_failed || !self.is_by_id()) && self.misses_tenants(sessions).await? {
+            hint_at_all_tenants();
+        }
+        Ok(())
+    }
+
     /// Whether the store has sessions of tenants that these options leave out.
     pub(crate) async fn misses_tenants(&self, sessions: &TenantSessions) -> Result<bool> {
         Ok(!self.all_tenants && sessions.has_other_tenants().await?)

@@ -66,16 +66,22 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let names = selection.all(&sessions).await?;
 
     let progress = Progress::new("sessions added up");
-    let (count, mut failures) = (progress.counter(), Vec::new());
-    let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
-    while let Some((session, result)) = results.next().await {
-        count();
-        if let Err(error) = result {
-            failures.extend(selection.failure(session, error)?);
+    let count = progress.counter();
+    let failures: Result<Vec<_>> = async {
+        let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
+        let mut failures = Vec::new();
+        while let Some((session, result)) = results.next().await {
+            count();
+            if let Err(error) = result {
+                failures.extend(selection.failure(session, error)?);
+            }
         }
+        Ok(failures)
     }
-    drop(results);
+    .await;
     drop(progress);
+    selection.hint_at_other_tenants(&sessions, !failures.as_ref().is_ok_and(Vec::is_empty)).await?;
+    let failures = failures?;
 
     let mut bill = ledger.finish();
     bill.incomplete = failures.len() as u64;
@@ -85,9 +91,6 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         }
         None if format.json => ui::print_json(&as_json(&bill, &failures)?)?,
         None => ui::print(&report(&bill))?,
-    }
-    if !selection.is_by_id() && selection.misses_tenants(&sessions).await? {
-        selection::hint_at_all_tenants();
     }
     selection.warn_of_unsearched(&sessions).await?;
     for SessionFailure { session, error } in failures.iter().take(FAILURES_SHOWN) {

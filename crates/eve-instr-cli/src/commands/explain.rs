@@ -104,7 +104,10 @@ impl PricedCall {
 async fn request_body(session: &Session, call: Option<u64>) -> Result<()> {
     let number = match call {
         Some(number) => number,
-        None => session.explain().await?.len() as u64,
+        None => match session.explain().await?.len() {
+            0 => anyhow::bail!("session `{}` has made no call", session.id()),
+            calls => calls as u64,
+        },
     };
     let past = session.past_call(number).await?;
     print_body(&past.model, &past.prompt)

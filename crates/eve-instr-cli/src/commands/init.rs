@@ -59,7 +59,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         write_or_keep(&folder.join(name), content)?;
     }
     if keeps_package {
-        let advice = r#"add `"eve-instr": { "restoreContext": true }` to package.json, so that the agent still knows its caller after a compaction"#;
+        let advice = r#"unless this project is on eve 1.x, add `"eve-instr": { "restoreContext": true }` to package.json, so that the agent still knows its caller after a compaction"#;
         say!(Hint, "{advice}");
     }
     let place = match folder.to_string_lossy() {

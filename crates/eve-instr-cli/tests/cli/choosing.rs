@@ -107,7 +107,11 @@ fn a_gate_finds_an_old_parked_call_in_another_tenant() {
     let diff = |options: &str| project.run_line(&format!("diff {options}"));
     diff("--all-tenants --fail-on=any").ok();
     diff("old.json --fail-on=any").ok();
-    diff("--session=typo --all-tenants --fail-on=any").fails_with("no session `typo`");
+    for command in ["diff --fail-on=any", "replay --yes --fail-on=any", "export"] {
+        project
+            .run_line(&format!("{command} --session=typo --since=1d"))
+            .fails_with("no session `typo`");
+    }
 
     edit(&project, "agent/tools/refund_order.ts", ".cents }", ".cents - 100 }");
     for options in ["--status=parked", "--latest=1", "--since=1h"] {

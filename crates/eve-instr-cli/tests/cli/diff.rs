@@ -190,3 +190,13 @@ fn a_clear_does_not_make_a_diff_forget_the_channel() {
     }
     project.run_line("diff --session=s --fail-on=any").ok();
 }
+
+#[test]
+fn a_gate_cannot_pass_with_no_store() {
+    let project =
+        Project::new(&[("agent/instructions.md", "Help.")]).with("EVE_INSTR_MODEL", "echo");
+    let gate = "diff --status=parked --all-tenants --fail-on=parked";
+    project.run_line(gate).fails_with("this project has no store");
+    project.run_line("send Hi").ok();
+    project.run_line(gate).ok();
+}

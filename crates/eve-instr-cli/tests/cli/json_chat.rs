@@ -74,6 +74,20 @@ fn a_failure_to_start_is_one_event() {
 }
 
 #[test]
+fn a_field_that_a_request_would_ignore_is_refused() {
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    for (line, field) in [
+        (r#"{"approve":true,"delivery_id":"d"}"#, "`delivery_id` need"),
+        (r#"{"cancel":true,"call":"c"}"#, "`call` needs"),
+        (r#"{"text":"Hi","note":"n"}"#, "`note` needs"),
+        (r#"{"clear":true,"is_error":true}"#, "`is_error` needs"),
+    ] {
+        let run = project.run_with_input(&["--model=echo", "chat", "--json"], line.as_bytes());
+        assert!(events(&run.ok())[0]["message"].as_str().unwrap().contains(field), "{line}");
+    }
+}
+
+#[test]
 fn a_null_caller_is_nobody_and_a_blank_one_is_refused() {
     let project = Project::new(&[("instructions.md", "Help.")]);
     let input = b"{\"text\":\"Hi\",\"caller\":\"\\ufeff\"}\n{\"text\":\"Hi\",\"caller\":null}";

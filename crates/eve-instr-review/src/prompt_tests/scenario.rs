@@ -205,6 +205,7 @@ impl ScriptedReply {
 
     fn check(&self) -> Result<(), &'static str> {
         let says_something = self.text.is_some() || !self.calls().is_empty();
+        // A stray `ends_turn`, `approver` or `note` is ignored, since scenarios in format 2 may have one.
         let describes_a_call = self.input.is_some()
             || self.output().is_some()
             || self.approve.is_some()

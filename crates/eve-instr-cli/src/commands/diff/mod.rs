@@ -105,15 +105,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             if needs_session {
                 sessions.named_or_latest(None).await?;
             }
-            if !fail_on.is_empty() {
-                selection.require_named(sessions).await?;
-            }
+            selection.require_named(sessions).await?;
             let names = choose(sessions, &selection, &fail_on).await?;
             let diffs =
                 against_sessions(&build, sessions, &selection, &names, prices, format).await;
-            if misses_tenants && (diffs.is_err() || !selection.is_by_id()) {
-                selection::hint_at_all_tenants();
-            }
+            selection.hint_at_other_tenants(sessions, diffs.is_err()).await?;
             diffs?
         }
     };

@@ -118,6 +118,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
     let sessions =
         project.unconnected(agent, StoreOpenMode::for_gate(args.fail_on.is_some())).await?;
+    args.selection.require_named(&sessions).await?;
     let names = args.selection.all(&sessions).await?;
     options.turn = match (args.turn, &names[..]) {
         (None, _) => None,
@@ -128,7 +129,10 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let turn = options.turn;
     let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
     let mut replay = Replay::new(options).samples(samples);
-    let mut problems = add_sessions(&sessions, &args.selection, &names, &mut replay).await?;
+    let problems = add_sessions(&sessions, &args.selection, &names, &mut replay).await;
+    let has_failed = !problems.as_ref().is_ok_and(Vec::is_empty);
+    args.selection.hint_at_other_tenants(&sessions, has_failed).await?;
+    let mut problems = problems?;
     if let Some(turn) = turn
         && replay.sessions > 0
         && replay.calls.is_empty()
@@ -200,9 +204,6 @@ async fn add_sessions(
             problems.push(format!("session {session} cannot be replayed: {error}"));
         }
         count();
-    }
-    if (names.is_empty() || !problems.is_empty()) && selection.misses_tenants(sessions).await? {
-        selection::hint_at_all_tenants();
     }
     Ok(problems)
 }

@@ -144,6 +144,19 @@ impl Request {
         kinds.into_iter().filter(|is_asked| *is_asked).count()
     }
 
+    /// Refuses a field that this kind of request would ignore. A client could otherwise take an approval with
+    /// a `delivery_id` to be safe to repeat, or a `cancel` with a `call` to end only that call.
+    fn refuse_stray_fields(&self) -> Result<()> {
+        let has_text = self.text.is_some() || matches!(self.preview, Some(FlagOr::Value(_)));
+        let (approves, answers) = (self.approve.is_some(), self.result.is_some());
+        let of_text = self.schema.is_some() || self.delivery_id.is_some();
+        ensure!(has_text || !of_text, "`schema` and `delivery_id` need a `text`");
+        ensure!(approves || answers || self.call.is_none(), "`call` needs `approve` or a `result`");
+        ensure!(approves || self.note.is_none(), "`note` needs `approve`");
+        ensure!(answers || !self.is_error, "`is_error` needs a `result`");
+        Ok(())
+    }
+
     /// Opens the request's session on the current build, with the request's secrets.
     pub(super) fn session(&self, chat: &Chat<'_>) -> Result<Session> {
         let id = self.session.as_ref().unwrap_or(chat.session.id()).clone();
@@ -193,6 +206,7 @@ impl Request {
 
     pub(super) fn action(mut self, chat: &Chat<'_>, session: &Session) -> Result<RequestAction> {
         ensure!(self.kinds() == 1, KINDS);
+        self.refuse_stray_fields()?;
         let sender = self.sender(chat, session)?;
         let files = self.files.unwrap_or_default();
         let (text, is_preview) = match self.preview {
@@ -213,11 +227,6 @@ impl Request {
             });
         }
         ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
-        // A client would otherwise take an approval with an id to be safe to repeat.
-        ensure!(
-            self.schema.is_none() && self.delivery_id.is_none(),
-            "`schema` and `delivery_id` need a `text`"
-        );
         Ok(match (self.approve, self.result, self.cancel) {
             (Some(approve), ..) => RequestAction::Decide {
                 decision: Decision::new(approve, self.note),
