@@ -190,8 +190,7 @@ impl EngineHost {
             }
             SyncCall::PinnedTime => to_json((self.pins()?.clock)()),
             SyncCall::ZoneOffset { time } => {
-                let zone = config.environment.get("TZ").unwrap_or_default().trim_start_matches(':');
-                let zone = zone.rsplit_once("/zoneinfo/").map_or(zone, |(_, name)| name);
+                let zone = config.environment.get("TZ").unwrap_or_default();
                 // The zones' rules end at the year 9999. As in Node, an unknown zone is UTC.
                 to_json(
                     eve_instr_node_apis::offset_at(zone, time.clamp(-2.53e14, 2.53e14))

@@ -177,9 +177,7 @@ impl Worker {
         }
         if self.config.pins.is_some() {
             bridge::namespace(ctx, "./pins.js")?;
-        } else if let Some(zone) = self.config.environment.get("TZ")
-            && std::env::var("TZ").ok().as_deref() != Some(zone)
-        {
+        } else if self.config.environment.get("TZ").is_some_and(needs_own_zone) {
             let zone = bridge::namespace(ctx, "./zone.js")?;
             zone.get::<_, Function>("useOwnZone")?.call::<_, ()>(())?;
         }
@@ -236,4 +234,11 @@ fn uncaught(ctx: &Ctx<'_>, error: rquickjs::Error) -> Failure {
     let text = thrown.get::<Coerced<String>>().map(|text| text.0).unwrap_or_default();
     let stack = thrown.as_exception().and_then(|exception| exception.stack());
     Failure::thrown(text, stack.unwrap_or_default())
+}
+
+/// Whether the engine's own `Date` may be wrong for this `TZ`. That `Date` asks the C library, which knows
+/// only the process's variable, and takes a zone for UTC if the system has no file for the zone.
+fn needs_own_zone(zone: &str) -> bool {
+    std::env::var("TZ").ok().as_deref() != Some(zone)
+        || zone != "UTC" && eve_instr_node_apis::offset_at(zone, 0.0).is_some()
 }

@@ -11,7 +11,7 @@ const pad = (/** @type {number | string} */ value) => `${value}`.padStart(2, "0"
 
 /** @returns {TimeZone} */
 function localZone() {
-  const name = system.variable("TZ")?.replace(/^.*\/zoneinfo\/|^:/, "") || native.systemZone();
+  const name = native.zoneName(system.variable("TZ") ?? "") || native.systemZone();
   const zone = name === undefined ? undefined : recorded("zone", name);
   if (!zone) throw unsupported(`The local time zone "${name ?? "/etc/localtime"}"`);
   return zone;
