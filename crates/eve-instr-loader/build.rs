@@ -9,7 +9,13 @@ use std::{
 
 /// The other crates lie beside this one in a checkout or a vendor folder. Those from a registry
 /// cannot change without their versions, which the cache's key has too.
-const SOURCES: [&str; 3] = ["src", "../eve-instr-script/src", "../eve-instr-node-apis/src"];
+const SOURCES: [&str; 5] = [
+    "src",
+    "../eve-instr-model/src",
+    "../eve-instr-node-apis/src",
+    "../eve-instr-schema/src",
+    "../eve-instr-script/src",
+];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

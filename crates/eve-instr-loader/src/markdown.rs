@@ -28,14 +28,16 @@ pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction,
 }
 
 fn asks_for_user_role(yaml: &str) -> bool {
-    let asks = |yaml: &str| {
-        field(&yaml.to_lowercase(), "role").map(|role| role == Yaml::String("user".into()))
-    };
-    // A syntax error elsewhere in the header must not hide `role: user`. An indented line is another field's.
+    let yaml = yaml.to_lowercase();
+    let asks =
+        |yaml: &str| matches!(field(yaml, "role"), Ok(Yaml::String(role)) if role.trim() == "user");
+    // A syntax error in the header must not hide `role: user`. An indented line is another field's.
     let indent = |line: &str| line.len() - line.trim_start().len();
     let top = yaml.lines().find(|line| !line.trim().is_empty()).map_or(0, indent);
     let mut fields = yaml.lines().filter(|line| indent(line) <= top);
-    asks(yaml).unwrap_or_else(|_| fields.any(|line| asks(line).unwrap_or(false)))
+    asks(&yaml)
+        || header::text(&yaml, "role").is_some_and(|role| role.trim() == "user")
+        || field(&yaml, "role").is_err() && fields.any(asks)
 }
 
 /// Reads a skill. The description is empty if the header gives none. An unreadable header gives a
