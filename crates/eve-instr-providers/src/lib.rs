@@ -17,7 +17,7 @@ mod route;
 mod scripted;
 
 pub use echo::Echo;
-pub use facts::ModelFacts;
+pub use facts::{ModelFacts, reasoning_of};
 #[cfg(feature = "prices")]
 pub use prices::{Prices, PricesError, Rates};
 pub use protocols::{left_out_thinking, request_body};

@@ -60,11 +60,15 @@ impl Session {
 
 /// The entry for a fork at turn 0: only the predecessor and imported history, which predate the first input.
 fn before_first_turn<'a>(entries: impl Iterator<Item = &'a Entry>) -> Entry {
-    let mut inherited = Entry::Inherited { predecessor: None, imported: Vec::new() };
+    let mut inherited =
+        Entry::Inherited { predecessor: None, imported: Vec::new(), importer: None };
     for entry in entries {
-        if let Entry::SessionStarted { predecessor, predecessor_mark, imported, .. } = entry {
+        if let Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported } = entry
+        {
             let predecessor = predecessor.clone().map(|id| (id, *predecessor_mark));
-            return Entry::Inherited { predecessor, imported: imported.clone() };
+            let importer = initiator.as_ref().filter(|_| !imported.is_empty());
+            let importer = importer.map(|caller| caller.principal_id.clone());
+            return Entry::Inherited { predecessor, imported: imported.clone(), importer };
         } else if matches!(entry, Entry::Inherited { .. }) {
             inherited = entry.clone();
         }

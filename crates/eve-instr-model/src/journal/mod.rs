@@ -64,6 +64,9 @@ pub enum Entry {
         predecessor: Option<(SessionId, Option<Digest>)>,
         /// The history that the original started from.
         imported: Vec<Message>,
+        /// The id of the caller who brought that history, so that erasing the caller finds the fork.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        importer: Option<String>,
     },
     /// The turn ended. Messages that were still pending are removed from history.
     TurnEnded(Ending),

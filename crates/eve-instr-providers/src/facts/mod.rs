@@ -44,3 +44,13 @@ impl ModelFacts {
         Self { reply_limit: stated.or(facts.reply_limit), ..facts }
     }
 }
+
+/// How hard calls with this profile ask the model to think, for a report. `None` if the profile is no route's.
+pub fn reasoning_of(profile: &ModelProfile) -> Option<String> {
+    let Dialect { effort, thinking_budget, .. } = Dialect::from_profile(profile)?;
+    Some(match (effort, thinking_budget) {
+        (Some(effort), _) => format!("{effort:?}").to_lowercase(),
+        (None, Some(tokens)) => format!("{tokens} tokens"),
+        (None, None) => "the model's default".into(),
+    })
+}

@@ -54,6 +54,7 @@ impl IndexBuilder {
                 message: Message { origin: Origin::Person { principal_id }, .. },
                 ..
             } => IndexKey::DecidedBy(principal_id),
+            Entry::Inherited { importer: Some(id), .. } => IndexKey::SentBy(id),
             Entry::Recorded(RecordedFact::Session(_)) => IndexKey::Recorded,
             Entry::SessionStarted { predecessor: Some(id), .. } => IndexKey::Follows(id),
             _ => return,

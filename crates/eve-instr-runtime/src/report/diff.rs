@@ -115,11 +115,17 @@ impl Diff {
 /// The sources of the resolvers whose memos are saved. A memory's code saves none.
 fn memo_sources(agent: &Agent) -> Vec<String> {
     let defined = agent.resolver_sources().chain(agent.dynamic_model().map(Dynamic::source));
-    let others = [
-        agent.parked_agents().and(Some(PARKED_AGENTS)),
-        agent.usage_limit().and(Some(USAGE_LIMIT)),
+    let unnamed = unnamed_resolvers(agent).map(|(source, _)| source);
+    defined.map(Source::as_str).chain(unnamed).map(String::from).collect()
+}
+
+/// The source and the job of each resolver that belongs to no definition.
+fn unnamed_resolvers(agent: &Agent) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let all = [
+        agent.parked_agents().and(Some((PARKED_AGENTS, "Lists parked agents before each call."))),
+        agent.usage_limit().and(Some((USAGE_LIMIT, "Checks the limit on usage before each call."))),
     ];
-    defined.map(Source::as_str).chain(others.into_iter().flatten()).map(String::from).collect()
+    all.into_iter().flatten()
 }
 
 /// A label for each resolver or memory of `old` whose tools may have parked calls, and have changed or are gone.
@@ -215,6 +221,7 @@ fn resolvers(agent: &Agent) -> SourceTexts {
     }
     resolvers
         .extend(agent.dynamic_tools().iter().map(times).chain(agent.dynamic_model().map(times)));
+    resolvers.extend(unnamed_resolvers(agent).map(|(source, job)| (source.into(), job.into())));
     for slot in agent.memory() {
         let about = slot.description.as_deref().unwrap_or_default();
         let text = format!("Recalls the memory {} before each turn. {about}", slot.name);

@@ -7,6 +7,7 @@ use eve_instr_model::{
     is_blank,
     journal::{Ending, Entry, TurnStart},
 };
+use eve_instr_providers::reasoning_of;
 
 use super::{
     change::{SourceTexts, joined_by_source, named},
@@ -56,6 +57,11 @@ impl Session {
         let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
         diff.changes.extend(Change::of_setting("rules", rules));
         if diff.changes_deployment {
+            if let [Some(before), Some(after)] = [model, next_model].map(|it| reasoning_of(it))
+                && model.id == next_model.id
+            {
+                diff.changes.extend(Change::of_setting("reasoning", [Some(before), Some(after)]));
+            }
             diff.changes
                 .extend(Change::of_model_options(&state.prompt.options, &diff.model_options));
         }

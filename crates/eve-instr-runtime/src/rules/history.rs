@@ -100,7 +100,7 @@ impl State {
     }
 
     /// Whether a message from `origin` is an instruction that eve's rules append again after its removal.
-    pub(super) fn renews(&self, origin: &Origin) -> bool {
+    pub(crate) fn renews(&self, origin: &Origin) -> bool {
         self.rules.has(EveRule::RenewUserInstructions)
             && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }

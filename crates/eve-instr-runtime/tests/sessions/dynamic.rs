@@ -390,3 +390,23 @@ async fn options_of_a_program_or_a_turn_keep_the_agents_privacy() {
     let all = options(json!({ "zeroDataRetention": true, "a": 1, "b": 2 }));
     assert_eq!(model.prompts()[0].options.model_options, all.model_options);
 }
+
+#[tokio::test]
+async fn an_approval_is_refused_if_a_tool_of_the_session_has_another_version() {
+    let store = Arc::new(MemoryStore::default());
+    let open = |version: &'static str| {
+        let tools = Dynamic::new("tools").on_session_start(async move |_| {
+            let mut spec = spec("pay");
+            spec.version = version.into();
+            let tool = FnTool::new(spec, async |_: Value, _| Ok("paid"));
+            Ok(vec![Arc::new(tool.approval(|_, _| Approval::Ask)) as _])
+        });
+        let agent = Agent::builder().tools_from(tools).build().unwrap();
+        session(Runtime::builder(agent, store.clone()).model(Model::obedient()))
+    };
+    open("1").send("use pay").await.unwrap();
+    let call = waiting_call(&open("1")).await;
+    let approval = || vec![Answer::Approve { call: call.clone(), by: Caller::new("ann") }];
+    assert!(matches!(open("2").resume(approval()).await, Err(Error::ToolChanged { .. })));
+    open("1").resume(approval()).await.unwrap();
+}

@@ -8,14 +8,14 @@ use std::{
     time::Duration,
 };
 
-use eve_instr_model::{Agent, Approval, Caller, Timestamp};
+use eve_instr_model::{Agent, Approval, Caller, MessageRole, Timestamp, Utterance};
 use eve_instr_runtime::{Delivery, Prune, Reply, Runtime, SessionQuery, SessionStatus};
 use eve_instr_store::{
     CommitKey, Document, DocumentKey, DocumentStore, HistoryStore, ListedTenant, MemoryStore,
     SessionKey, Write,
 };
 
-use crate::support::{Model, history, model_step, tool};
+use crate::support::{Model, history, in_memory, model_step, tool};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -207,4 +207,17 @@ async fn pruning_a_caller_takes_their_sessions_forks_and_documents() {
     assert_eq!(shop.find(any()).await, "other");
     assert!(shop.store.get(&key("ann")).await.unwrap().is_none());
     assert!(shop.store.get(&key("bob")).await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn erasing_a_caller_removes_a_fork_that_has_only_the_history_that_they_imported() {
+    let runtime = in_memory(Agent::builder()).model(Model::saying("ok")).build();
+    let session = runtime.session("s".parse().unwrap());
+    let past = Utterance { role: MessageRole::User, text: "Before.".into() };
+    session.send(Delivery::new("Hi").caller(Caller::new("ann")).imported([past])).await.unwrap();
+    session.fork("f".parse().unwrap(), Some(0)).await.unwrap();
+    assert_eq!(
+        runtime.tenant_or_none(None).prune(&Prune::caller("ann")).await.unwrap().sessions.len(),
+        2
+    );
 }

@@ -375,3 +375,31 @@ async fn a_diff_gives_a_start_handler_the_imported_history() {
     open(agent.clone(), &store, 100_000).send(delivery).await.unwrap();
     assert_eq!(open(agent.version("2"), &store, 100_000).diff().await.unwrap().changes, []);
 }
+
+#[tokio::test]
+async fn a_replay_follows_the_rules_that_were_turned_off() {
+    let agent = |rules| {
+        let agent =
+            Agent::builder().dynamic("plan", async |_| Ok(Some(Instruction::user("Gold."))));
+        let tools =
+            versioned("tools", 1).before_each_call(async |_| Ok(offering("pay", "New.".into())));
+        agent
+            .external_tool(spec("pay"))
+            .tools_from(tools)
+            .settings(Settings { rules, ..Settings::default() })
+    };
+    let played = async |rules, store| {
+        let session = open(agent(rules), store, 100_000);
+        session.send("One").await.unwrap();
+        session.clear().await.unwrap();
+        session.send("Two").await.unwrap();
+        session
+    };
+    let stores = [Arc::default(), Arc::default()];
+    let on = EveRules::NONE.with(EveRule::StaticToolWins).with(EveRule::RenewUserInstructions);
+    played(on, &stores[0]).await;
+    let live = played(EveRules::NONE, &stores[1]).await.past_call(2).await.unwrap();
+    let call = replayed(&open(agent(EveRules::NONE), &stores[0], 100_000), &[]).await.remove(1);
+    assert_eq!(shown(&call.edited), shown(&live.prompt));
+    assert!(call.caveats.contains(&ReplayCaveat::RemadeTools("tools".into())));
+}

@@ -266,3 +266,10 @@ fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
     assert_eq!(plain.changes, unset.changes);
     assert_eq!((plain.refused_tools, unset.refused_tools), (vec![], vec!["pay".to_owned()]));
 }
+
+#[test]
+fn a_diff_names_a_limit_on_usage_that_was_removed() {
+    let limited = Agent::builder().usage_limit(async |_| Ok(false)).build().unwrap();
+    let changes = Diff::between(&limited, &Agent::builder().build().unwrap()).changes;
+    assert!(matches!(&changes[..], [only] if only.after.is_none()), "{changes:?}");
+}

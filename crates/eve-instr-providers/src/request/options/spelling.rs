@@ -9,6 +9,8 @@ const READ_BY_PATH: &[&str] = &[
     "anthropic.thinking.budgetTokens",
     "anthropic.thinking.blockBinding",
     "openai.allowedTools.toolNames",
+    "openrouter.cacheControl",
+    "openrouter.serviceTier",
 ];
 /// The most names in the path of a known option.
 const DEEPEST: usize = 3;

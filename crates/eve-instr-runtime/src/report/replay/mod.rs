@@ -84,6 +84,9 @@ pub enum ReplayCaveat {
     /// This unedited resolver of skills ran again, since another entry in the list of skills changed.
     #[display("{_0} ran again, since the list of skills changed. {NOISE}")]
     RelistedSkills(Source),
+    /// This unedited resolver of tools ran again, since a rule of eve that applies to tools changed.
+    #[display("{_0} ran again, since a rule for tools changed. {NOISE}")]
+    RemadeTools(Source),
     /// The prompt holds a summary that was written before the edit.
     #[display("Summaries stay as they were written, so they may carry the old text.")]
     KeptSummary,

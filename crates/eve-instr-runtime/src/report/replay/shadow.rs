@@ -252,6 +252,7 @@ impl<'a> ShadowSession<'a> {
         // Restore function text that the stored turn restored, since the option that did so is not stored.
         for message in &appended {
             if let Origin::Instruction { source, scope: Scope::Function } = &message.origin
+                && !stored.renews(&message.origin)
                 && self.state.removed_instructions().contains(&message.origin)
             {
                 draft.stage(Entry::Untracked(source.clone()));

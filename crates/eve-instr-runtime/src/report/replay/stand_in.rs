@@ -10,8 +10,8 @@ use std::{
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, EveRule, EveRules, Instruction, Message,
-    Origin, Scope, Skill, Source, Subject, Tools,
+    Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, EveRule, Instruction, Message, Origin,
+    Scope, Skill, Source, Subject, Tools,
     host::{ExcludedSources, SessionSlot, TurnGate},
     memory::MemorySlot,
 };
@@ -163,9 +163,10 @@ impl ReplayAgentBuilder<'_> {
 
     fn add_tools(&mut self, mut agent: AgentBuilder) -> AgentBuilder {
         let (present, without, stored) = (&self.present.agent, self.without, self.stored);
-        // This rule changes schemas without an edit to any code.
-        let is_closed = |rules: EveRules| rules.has(EveRule::ClosedSchemas);
-        let keeps_schemas = is_closed(stored.rules) == is_closed(present.settings().rules);
+        // These rules change schemas, and which of two tools is offered, without an edit to any code.
+        let keeps = |rule| stored.rules.has(rule) == present.settings().rules.has(rule);
+        let keeps_schemas = keeps(EveRule::ClosedSchemas);
+        let keeps_tools = keeps_schemas && keeps(EveRule::StaticToolWins);
         for spec in
             present.tools().iter().map(|tool| tool.spec()).filter(|it| !without.tool(&it.name))
         {
@@ -185,10 +186,13 @@ impl ReplayAgentBuilder<'_> {
         let stored_tools =
             |name: &Source, source| constant(name, [(Scope::Function, given_by(source))]);
         for code in present.dynamic_tools().iter().filter(|it| !without.source(it.source())) {
-            agent = if keeps_schemas && self.is_unedited(code.source()) {
+            agent = if !self.is_unedited(code.source()) {
+                self.note_rerun(code.source(), !given_by(code.source()).is_empty());
+                agent.tools_from(code.clone())
+            } else if keeps_tools {
                 agent.tools_from(stored_tools(code.source(), code.source()))
             } else {
-                self.note_rerun(code.source(), !given_by(code.source()).is_empty());
+                self.reruns.insert(ReplayCaveat::RemadeTools(code.source().clone()));
                 agent.tools_from(code.clone())
             };
         }
