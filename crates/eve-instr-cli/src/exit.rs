@@ -129,7 +129,7 @@ fn hint(error: &Error) -> Option<String> {
             format!("`eve-instr fork {session} NEW --turn {turn}` saves what is whole")
         }
         Error::DoesNotFit(why) if why.cause == TooLargeCause::History => {
-            format!("`eve-instr compact` tries the summary again; {WINDOW}")
+            format!("`eve-instr compact ID` tries the summary again; {WINDOW}")
         }
         Error::DoesNotFit(_) => WINDOW.into(),
         Error::Model(failure) if failure.kind == FailureKind::Overflow => {

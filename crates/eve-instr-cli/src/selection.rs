@@ -129,9 +129,22 @@ impl SessionSelection {
         })
     }
 
+    /// Like [`Self::matching`], but fails if a session that `--session` names does not exist.
+    pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
+        if !self.ids.is_empty() && !self.is_by_id() {
+            let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
+            let found = self.page(sessions, named).await?.sessions;
+            if let Some(id) = self.ids.iter().find(|id| found.iter().all(|it| it.session != **id)) {
+                self.hint_at_other_tenants(sessions, true).await?;
+                return Err(Error::NotFound(id.clone()).into());
+            }
+        }
+        self.matching(sessions).await
+    }
+
     /// Every session that matches, latest first. If `--session` is the only option, the ids are not looked
     /// up, so that a missing session causes an error when it is used.
-    pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
+    pub(crate) async fn matching(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
             let ids = self.ids.iter().filter(|id| seen.insert(*id));
@@ -142,17 +155,15 @@ impl SessionSelection {
         Ok(found.map(|session| self.name_of(session)).collect())
     }
 
-    /// Fails if a session that `--session` names does not exist, whatever the other options leave out.
-    pub(crate) async fn require_named(&self, sessions: &TenantSessions) -> Result<()> {
-        if self.ids.is_empty() || self.is_by_id() {
-            return Ok(());
+    /// Fails if the chosen tenants have no session at all, as when `--store` or `--tenant` is wrong.
+    pub(crate) async fn require_any(&self, sessions: &TenantSessions) -> Result<()> {
+        if self.page(sessions, SessionQuery::default().limit(1)).await?.sessions.is_empty() {
+            self.hint_at_other_tenants(sessions, true).await?;
+            anyhow::bail!(
+                "--fail-on cannot pass, since there is no session; check --tenant and --store"
+            );
         }
-        let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
-        let found = self.page(sessions, named).await?.sessions;
-        match self.ids.iter().find(|id| found.iter().all(|it| it.session != **id)) {
-            Some(id) => Err(Error::NotFound(id.clone()).into()),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     fn name_of(&self, found: FoundSession) -> SessionRef {

@@ -78,12 +78,12 @@ pub(super) async fn show(session: &Session, format: OutputFormat) -> Result<()> 
     let mut footer = format!("Session {}: {turns}, about {tokens} tokens.", session.id());
     match &view.status {
         SessionStatus::Idle if view.is_stranded => {
-            footer += "\nIts last turn failed part-way, and `eve-instr resume` carries it on.";
+            footer += "\nIts last turn failed part-way, and `eve-instr resume ID` carries it on.";
         }
         SessionStatus::Idle => {}
         SessionStatus::Running => footer += "\nIts last turn is running.",
         SessionStatus::Interrupted => {
-            footer += "\nIts last turn was interrupted, and `eve-instr resume` carries it on.";
+            footer += "\nIts last turn was interrupted, and `eve-instr resume ID` carries it on.";
         }
         SessionStatus::Parked => {
             footer.extend(

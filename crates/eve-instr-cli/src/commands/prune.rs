@@ -216,7 +216,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
         ));
     }
     let stored = project.stored(StoreOpenMode::Required).await?;
-    let mut chosen = selection.all(&stored).await?;
+    let mut chosen = selection.matching(&stored).await?;
     chosen.sort();
     let recorded = BTreeSet::from_iter(selection.recorded(&stored).await?);
     // Open every tenant first, so that an unknown tenant stops the command before anything is deleted.

@@ -63,7 +63,6 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     let stored = project.stored(StoreOpenMode::Required).await?;
     let mut chosen = None;
     if !all {
-        selection.require_named(&stored).await?;
         let mut names = selection.all(&stored).await?;
         selection.warn_of_unsearched(&stored).await?;
         if names.is_empty() {

@@ -22,14 +22,12 @@ pub(crate) enum StoreOpenMode {
     /// Like `Existing`, but fails if `--store` is mistyped or the command runs in the wrong folder, so that a
     /// backup or an erasure cannot falsely appear to succeed.
     Required,
-    /// Like `Required`, but also fails if the project has no store yet, as when a deploy job lacks its variable.
-    Gated,
 }
 
 impl StoreOpenMode {
-    /// `Gated` if `--fail-on` is given.
+    /// `Required` if `--fail-on` is given, so that a mistyped `--store` is named.
     pub(crate) fn for_gate(has_gate: bool) -> Self {
-        if has_gate { Self::Gated } else { Self::Existing }
+        if has_gate { Self::Required } else { Self::Existing }
     }
 }
 
@@ -61,23 +59,20 @@ pub(super) async fn open(
     };
     Ok(match access {
         StoreOpenMode::Create => Arc::new(SqliteStore::open(path)?),
-        StoreOpenMode::Existing | StoreOpenMode::Required | StoreOpenMode::Gated => {
+        StoreOpenMode::Existing | StoreOpenMode::Required => {
             match SqliteStore::open_existing(&path)? {
                 Some(store) => Arc::new(store),
                 None if names_unknown_subagent(options, loader) => {
                     return Err(loader.load().err().context("there is no such subagent")?.into());
                 }
-                None if access != StoreOpenMode::Existing && options.store.is_some() => {
+                None if access == StoreOpenMode::Required && options.store.is_some() => {
                     bail!("there is no store at {}; check --store", path.display())
                 }
-                None if access != StoreOpenMode::Existing && !loader.has_agent() => {
+                None if access == StoreOpenMode::Required && !loader.has_agent() => {
                     bail!(
                         "there is no agent and no store here; go to the project's folder, or name it with -C"
                     )
                 }
-                None if access == StoreOpenMode::Gated => bail!(
-                    "--fail-on cannot pass, since this project has no store; name the store of your sessions with --store"
-                ),
                 None => {
                     if options.store.is_some() {
                         say!(Warning, "there is no store at {} yet", path.display());

@@ -107,7 +107,7 @@ fn a_gate_finds_an_old_parked_call_in_another_tenant() {
     let diff = |options: &str| project.run_line(&format!("diff {options}"));
     diff("--all-tenants --fail-on=any").ok();
     diff("old.json --fail-on=any").ok();
-    for command in ["diff --fail-on=any", "replay --yes --fail-on=any", "export"] {
+    for command in ["diff --fail-on=any", "replay --yes --fail-on=any", "export", "cost"] {
         project
             .run_line(&format!("{command} --session=typo --since=1d"))
             .fails_with("no session `typo`");

@@ -192,11 +192,26 @@ fn a_clear_does_not_make_a_diff_forget_the_channel() {
 }
 
 #[test]
-fn a_gate_cannot_pass_with_no_store() {
+fn a_gate_cannot_pass_with_no_session() {
     let project =
         Project::new(&[("agent/instructions.md", "Help.")]).with("EVE_INSTR_MODEL", "echo");
     let gate = "diff --status=parked --all-tenants --fail-on=parked";
-    project.run_line(gate).fails_with("this project has no store");
-    project.run_line("send Hi").ok();
+    project.run_line(gate).fails_with("there is no session");
+    project.run_line("send --session=s Hi").ok();
     project.run_line(gate).ok();
+    project.run_line("delete s").ok();
+    project.run_line(gate).fails_with("there is no session");
+}
+
+#[test]
+fn a_sessions_diff_names_an_edit_to_reasoning() {
+    let (mock, settings) = (MockModel::builder().start().unwrap(), |it| {
+        format!("export default {{ reasoning: '{it}' }};")
+    });
+    let files = [("agent/instructions.md", "Help."), ("agent/agent.ts", &settings("low"))];
+    let project = Project::new(&files).with_mock(&mock);
+    project.run_line("send --session=s Hi").ok();
+    project.write("agent/agent.ts", settings("high"));
+    let shown = project.run_line("diff --session=s").ok();
+    assert!(shown.contains("[setting] reasoning: changed\n  - low\n  + high"), "{shown}");
 }

@@ -123,7 +123,7 @@ impl Replay {
                 }
                 Err(error) => {
                     call.failures.push(error.message);
-                    (Some(error.usage.unwrap_or_default()), None)
+                    (error.usage, None)
                 }
             };
             call.effect =

@@ -97,15 +97,13 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         None => {
             let access = StoreOpenMode::for_gate(!fail_on.is_empty());
             let sessions = &project.unconnected(Project::agent(&build)?, access).await?;
-            let misses_tenants = selection.misses_tenants(sessions).await?;
             let is_only_latest = selection
                 == SessionSelection { latest: selection.latest, ..SessionSelection::default() };
-            // Fail rather than pass for lack of sessions, as when `--tenant` is mistyped.
-            let needs_session = if fail_on.is_empty() { is_only_latest } else { misses_tenants };
-            if needs_session {
+            if !fail_on.is_empty() {
+                selection.require_any(sessions).await?;
+            } else if is_only_latest {
                 sessions.named_or_latest(None).await?;
             }
-            selection.require_named(sessions).await?;
             let names = choose(sessions, &selection, &fail_on).await?;
             let diffs =
                 against_sessions(&build, sessions, &selection, &names, prices, format).await;

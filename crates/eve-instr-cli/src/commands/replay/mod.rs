@@ -118,7 +118,6 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
     let sessions =
         project.unconnected(agent, StoreOpenMode::for_gate(args.fail_on.is_some())).await?;
-    args.selection.require_named(&sessions).await?;
     let names = args.selection.all(&sessions).await?;
     options.turn = match (args.turn, &names[..]) {
         (None, _) => None,

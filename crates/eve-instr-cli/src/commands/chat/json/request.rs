@@ -127,7 +127,9 @@ impl Request {
     /// The id of the request to cancel, if this line does nothing else and has no id of its own.
     pub(super) fn cancels(&self) -> Option<&RequestId> {
         let Some(FlagOr::Value(id)) = &self.cancel else { return None };
-        Some(id).filter(|_| self.id.is_none() && self.kinds() == 1)
+        Some(id).filter(|_| {
+            self.id.is_none() && self.kinds() == 1 && self.refuse_stray_fields().is_ok()
+        })
     }
 
     fn kinds(&self) -> usize {
