@@ -149,12 +149,16 @@ fn can_all_run(tools: &Tools) -> bool {
     !tools.iter().any(|tool| tool.is_lost())
 }
 
-/// Pairs each stored spec with the new tool of its name, so that a restart changes no prompt.
+/// Pairs each stored spec with the new tool of its name, so that a restart changes no prompt. The version is
+/// the new tool's, so that an approval of the old code is refused.
 fn as_pinned(tools: &Tools, specs: &[ToolSpec]) -> Tools {
     let by_name: BTreeMap<_, _> =
         tools.iter().rev().map(|tool| (&tool.spec().name, tool)).collect();
-    let pinned =
-        |spec: &ToolSpec| Some(relabelled(Arc::clone(by_name.get(&spec.name)?), spec.clone()));
+    let pinned = |spec: &ToolSpec| {
+        let tool = Arc::clone(by_name.get(&spec.name)?);
+        let spec = ToolSpec { version: tool.spec().version.clone(), ..spec.clone() };
+        Some(relabelled(tool, spec))
+    };
     specs.iter().filter_map(pinned).collect()
 }
 

@@ -51,9 +51,7 @@ impl Tool for RelabelledTool {
             self.tool.is_same_as(offered)
         } else {
             // The tool would not recognize a memory's name for it, or a spec that the session pinned.
-            let at_version =
-                ToolSpec { version: offered.version.clone(), ..self.tool.spec().clone() };
-            self.spec.is_same_tool_as(offered) && self.tool.is_same_as(&at_version)
+            self.spec.is_same_tool_as(offered)
         }
     }
 

@@ -409,4 +409,8 @@ async fn an_approval_is_refused_if_a_tool_of_the_session_has_another_version() {
     let approval = || vec![Answer::Approve { call: call.clone(), by: Caller::new("ann") }];
     assert!(matches!(open("2").resume(approval()).await, Err(Error::ToolChanged { .. })));
     open("1").resume(approval()).await.unwrap();
+    // A new call is of the new version, so it waits as usual.
+    open("2").send("use pay").await.unwrap();
+    let call = waiting_call(&open("2")).await;
+    open("2").resume(vec![Answer::Approve { call, by: Caller::new("ann") }]).await.unwrap();
 }
