@@ -33,7 +33,10 @@ fn asks_for_user_role(yaml: &str) -> bool {
         |yaml: &str| matches!(field(yaml, "role"), Ok(Yaml::String(role)) if role.trim() == "user");
     // A syntax error in the header must not hide `role: user`. An indented line is another field's.
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let top = yaml.lines().find(|line| !line.trim().is_empty()).map_or(0, indent);
+    let top = yaml
+        .lines()
+        .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+        .map_or(0, indent);
     let mut fields = yaml.lines().filter(|line| indent(line) <= top);
     asks(&yaml)
         || header::text(&yaml, "role").is_some_and(|role| role.trim() == "user")

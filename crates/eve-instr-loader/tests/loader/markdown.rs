@@ -15,6 +15,7 @@ fn a_header_cannot_make_markdown_user_text() {
         ("before a key with a space", "---\nrole: user\nlast edited: 2026\n---\nHi.", 2),
         ("before prose", "---\nrole: user\nSome prose\n---\nHi.", 2),
         ("with no space", "---\nrole:user\n---\nHi.", 2),
+        ("indented, after a comment", "---\n# c\n  role: user\n  t: a: b\n---\nHi.", 3),
         ("with a tag", "---\nrole: !!str user\n---\nHi.", 2),
         ("with a no-break space", "---\nrole:\u{a0}user\n---\nHi.", 2),
         ("with other line ends", "---\rrole: user\r---\rHi.", 2),

@@ -4,7 +4,7 @@ import { ask } from "./host.js";
 
 const RealDate = Date;
 const { parse } = Date;
-const { getTime, getTimezoneOffset, setTime, toUTCString } = Date.prototype;
+const { getTime, setTime, toUTCString } = Date.prototype;
 const [MINUTE, DAY] = [60_000, 86_400_000];
 /** Matches date text that has a time zone. An ISO date with no time counts, since it means UTC. */
 const HAS_ZONE = /^[-+]?\d{4,6}(-\d\d){0,2}$|\d *Z|:\d\d(\.\d+)? *[-+]\d|\b(GMT|UTC?|[CEMP][DS]T)\b/i;
@@ -31,8 +31,7 @@ export function useZone(offsetAt, label) {
   }
   /** @param {string} text */
   function parseLocal(text) {
-    const time = parse(text);
-    return HAS_ZONE.test(text) ? time : toUtc(time - getTimezoneOffset.call(new RealDate(time)) * MINUTE);
+    return HAS_ZONE.test(text) ? parse(text) : toUtc(parse(text + (/\dT\d/.test(text) ? "Z" : " GMT")));
   }
 
   for (const name of Object.getOwnPropertyNames(Date.prototype).filter((name) => /etUTC/.test(name))) {
