@@ -239,8 +239,10 @@ fn uncaught(ctx: &Ctx<'_>, error: rquickjs::Error) -> Failure {
 /// Whether the engine's own `Date` may be wrong for this `TZ`. That `Date` asks the C library, which knows
 /// only the process's variable, and takes a zone for UTC if the system has no file for the zone.
 fn needs_own_zone(zone: &str) -> bool {
-    let folder = std::env::var_os("TZDIR").unwrap_or("/usr/share/zoneinfo".into());
-    let has_file = std::path::Path::new(&folder).join(zone.trim_start_matches(':')).exists();
+    let has_file = || {
+        let folder = std::env::var_os("TZDIR").unwrap_or("/usr/share/zoneinfo".into());
+        std::path::Path::new(&folder).join(zone.trim_start_matches(':')).exists()
+    };
     std::env::var("TZ").ok().as_deref() != Some(zone)
-        || !has_file && zone != "UTC" && eve_instr_node_apis::offset_at(zone, 0.0).is_some()
+        || zone != "UTC" && !has_file() && eve_instr_node_apis::offset_at(zone, 0.0).is_some()
 }
