@@ -134,7 +134,8 @@ impl SessionSelection {
         if !self.ids.is_empty() && !self.is_by_id() {
             let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
             let found = self.page(sessions, named).await?.sessions;
-            if let Some(id) = self.ids.iter().find(|id| found.iter().all(|it| it.session != **id)) {
+            let found: HashSet<_> = found.into_iter().map(|it| it.session).collect();
+            if let Some(id) = self.ids.iter().find(|id| !found.contains(*id)) {
                 self.hint_at_other_tenants(sessions, true).await?;
                 return Err(Error::NotFound(id.clone()).into());
             }
