@@ -44,7 +44,7 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
         cmd!(sh, "cargo test {everything...} --test store -- --ignored own_server").run()?;
     }
     if has_browser {
-        cmd!(sh, "cargo test {everything...} --test review -- --ignored in_chromium").run()?;
+        cmd!(sh, "cargo test {everything...} --test review -- --ignored").run()?;
     }
     if has_programs && has_pooler {
         cmd!(sh, "cargo test {everything...} --test store -- --ignored pooler").run()?;

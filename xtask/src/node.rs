@@ -56,7 +56,10 @@ impl Available {
             return Ok(());
         }
         let tests = ["--test", "cli", "--test", "loader"];
-        cmd!(sh, "cargo test {selection...} {tests...} -- --ignored node:: engines::").run()?;
+        // The tests that need more are named, so that a new test cannot be missed.
+        let others =
+            ["postgres", "node_samples", "real_packages"].map(|name| format!("--skip={name}"));
+        cmd!(sh, "cargo test {selection...} {tests...} -- --ignored {others...}").run()?;
         cmd!(sh, "cargo test {selection...} --test loader -- {ON_BOTH_ENGINES...}")
             .env("EVE_INSTR_TEST_ENGINE", "node")
             .run()?;
