@@ -8,11 +8,12 @@ use std::{
 };
 
 /// The other crates lie beside this one in a checkout or a vendor folder. Those from a registry
-/// cannot change without their versions, which the cache's key has too.
-const SOURCES: [&str; 5] = [
+/// cannot change without this crate's version, which the cache's key has too.
+const SOURCES: [&str; 6] = [
     "src",
     "../eve-instr-model/src",
     "../eve-instr-node-apis/src",
+    "../eve-instr-providers/src",
     "../eve-instr-schema/src",
     "../eve-instr-script/src",
 ];

@@ -40,7 +40,9 @@ pub(crate) fn all_variables(given: &CustomEnv) -> BTreeMap<OsString, OsString> {
 /// The file or folder whose metadata must change if `input` does.
 fn watched_path(input: &BuildInput) -> Option<&Path> {
     match input {
-        BuildInput::Content(path) | BuildInput::Listing(path) => Some(path),
+        BuildInput::Content(path) | BuildInput::Listing(path) | BuildInput::Mode(path) => {
+            Some(path)
+        }
         BuildInput::Kind(path) => path.file_name().and(path.parent()),
         BuildInput::Variable(_) | BuildInput::VariableNames => None,
     }
@@ -164,6 +166,9 @@ impl BuildInputs {
                     hasher.field(fs::canonicalize(path)?.as_os_str().as_encoded_bytes());
                     hasher.field(traits(fs::metadata(path)?.file_type()));
                 }
+            }
+            BuildInput::Mode(path) => {
+                hasher.field(format!("{:?}", fs::metadata(path)?.permissions()));
             }
             BuildInput::Variable(name) => {
                 let value = variable(&self.variables, name);

@@ -320,7 +320,6 @@ impl Loader {
         }
         let mut hasher = Hasher::default();
         hasher.field(env!("CARGO_PKG_VERSION")).field(env!("SOURCE_FINGERPRINT"));
-        hasher.field(eve_instr_script::VERSIONS.join(" "));
         hasher.field(root.as_os_str().as_encoded_bytes()).field(self.engines.cache_key()?);
         Some(hasher.finish())
     }

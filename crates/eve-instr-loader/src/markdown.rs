@@ -35,7 +35,7 @@ fn asks_for_user_role(yaml: &str) -> bool {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let top = yaml
         .lines()
-        .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+        .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
         .map_or(0, indent);
     let mut fields = yaml.lines().filter(|line| indent(line) <= top);
     asks(&yaml)

@@ -37,21 +37,17 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     let is_project = |folder: &Path| {
         ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
     };
-    let is_agent_folder =
-        folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER))
-            && !is_project(&folder)
-            && !folder.join(AGENT_FOLDER).is_dir();
-    // A project prefers `agent/` to a folder whose name differs only in letter case.
-    let is_preferred = |parent: &Path| {
-        let preferred = dunce::canonicalize(parent.join(AGENT_FOLDER));
-        preferred.ok().filter(|it| it.is_dir()).is_none_or(|it| it == folder)
+    let agent_of = |parent: &Path| {
+        let inputs = BuildInputs::new(CustomEnv::default());
+        dunce::canonicalize(folder_named(&inputs, parent, AGENT_FOLDER)?).ok()
     };
-    Ok(match folder.parent() {
-        Some(parent) if is_agent_folder && is_project(parent) && is_preferred(parent) => {
-            parent.into()
-        }
-        _ => folder,
-    })
+    let is_agent_of = |parent: &&Path| {
+        !is_project(&folder)
+            && is_project(parent)
+            && agent_of(parent).as_ref() == Some(&folder)
+            && agent_of(&folder).is_none()
+    };
+    Ok(folder.parent().filter(is_agent_of).unwrap_or(&folder).into())
 }
 
 /// The folder in `parent` that has this `name`, in any letter case.

@@ -32,9 +32,6 @@ pub use self::{
     unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode},
 };
 
-/// This crate's version.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
 /// The `code` of an error about a feature that eve-instr lacks.
 pub const REFUSAL_CODE: &str = "ERR_NOT_SUPPORTED";
 

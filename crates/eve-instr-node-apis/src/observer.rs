@@ -34,6 +34,8 @@ pub enum BuildInput {
     Listing(PathBuf),
     /// Whether a path exists, its file type, and the target of a link.
     Kind(PathBuf),
+    /// The permissions of a file or a folder.
+    Mode(PathBuf),
     /// The value of an environment variable, which may be unset.
     Variable(String),
     /// The names of all environment variables.

@@ -55,6 +55,3 @@ pub use self::{
 ///
 /// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
 pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
-
-/// The versions of the crates that compile and run modules.
-pub const VERSIONS: &[&str] = &[env!("CARGO_PKG_VERSION"), eve_instr_node_apis::VERSION];

@@ -366,3 +366,27 @@ fn a_pinned_build_is_not_reused_for_another_time_seed_or_response() {
         assert_eq!(pinned(&project, pins), format!("instructions.ts System: {body}"));
     }
 }
+
+#[test]
+fn a_build_that_parsed_a_local_time_is_not_reused_in_another_zone() {
+    let project = giving("const a = `${Date.parse('1970-01-02T00:00') / 36e5}`", &[]);
+    for (zone, hours) in [("UTC", 24), ("Asia/Tokyo", 15)] {
+        let path = std::env::var("PATH").map(|path| ("PATH", path));
+        let loader = project.loader().environment(path.into_iter().chain([("TZ", zone.into())]));
+        assert_eq!(outline(loader.load())[0], format!("instructions.ts System: {hours}"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_change_of_permissions_is_an_edit() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let prelude =
+        "let a = 'yes'; try { fs.accessSync('run', fs.constants.X_OK) } catch { a = 'no' }";
+    let project = giving(prelude, &[("run", "")]);
+    for (mode, runs) in [(0o755, "yes"), (0o644, "no")] {
+        fs::set_permissions(project.path("run"), fs::Permissions::from_mode(mode)).unwrap();
+        assert_eq!(project.outline()[0], format!("instructions.ts System: {runs}"));
+    }
+}

@@ -220,6 +220,12 @@ fn an_agent_folder_in_any_letter_case_stands_for_the_project() {
 }
 
 #[test]
+fn a_folder_that_has_an_agent_folder_is_a_project_whatever_its_name() {
+    let project = Project::new(&[("package.json", "{}"), ("agent/Agent/instructions.md", "A.")]);
+    assert!(Loader::new(project.path("agent")).load().is_ok());
+}
+
+#[test]
 fn a_folder_with_no_agent_is_left_as_it_was() {
     let project = Project::new(&[]);
     assert!(matches!(project.loader().load(), Err(LoadError::Invalid(_))));

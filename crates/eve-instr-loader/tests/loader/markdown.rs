@@ -16,6 +16,7 @@ fn a_header_cannot_make_markdown_user_text() {
         ("before prose", "---\nrole: user\nSome prose\n---\nHi.", 2),
         ("with no space", "---\nrole:user\n---\nHi.", 2),
         ("indented, after a comment", "---\n# c\n  role: user\n  t: a: b\n---\nHi.", 3),
+        ("after an indented comment", "---\n # c\n  t: a: b\n  role: user\n---\nHi.", 4),
         ("with a tag", "---\nrole: !!str user\n---\nHi.", 2),
         ("with a no-break space", "---\nrole:\u{a0}user\n---\nHi.", 2),
         ("with other line ends", "---\rrole: user\r---\rHi.", 2),
@@ -36,6 +37,7 @@ fn other_markdown_is_kept_word_for_word() {
     for text in [
         "---\nrole: system\n---\nHi.",
         "---\na: b: c\nexample:\n  role: user\n---\nHi.",
+        "---\n  # c\na: b: c\nexample:\n  role: user\n---\nHi.",
         "role: user",
         "---\nnot: [yaml\n---\n${x}  \n\tY",
     ] {

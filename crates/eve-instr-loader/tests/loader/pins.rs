@@ -70,6 +70,15 @@ async fn without_pins_local_time_follows_the_agents_own_zone() {
 }
 
 #[tokio::test]
+async fn date_text_keeps_its_own_offset() {
+    let project = project(
+        "['10:00 PM +0100', '4:00 PM -0500', '9:00 PM Z', '4:00 PM EST', '22:00 +0100']\
+         .map((time) => new Date(`Jan 15 2024 ${time}`).getUTCHours()).join('|')",
+    );
+    assert_eq!(system(&project, Pins::new(0, || NEW_YEAR)).await, "21|21|21|21|21");
+}
+
+#[tokio::test]
 async fn random_values_follow_the_seed() {
     let project = project(
         "[Math.random(), crypto.randomUUID(), randomUUID(), randomBytes(8).toString('hex'), \

@@ -143,6 +143,7 @@ async fn a_call_runs_only_on_a_clear_yes() {
         ("never", "approval: never()", "{}", "ran"),
         ("false", "approval: false", "{}", "ran"),
         ("the earlier name", "needsApproval: always()", "{}", "parked"),
+        ("null by that name", "needsApproval: null", "{}", "ran"),
         ("a small amount", by_amount, r#"{"n": 1}"#, "ran"),
         ("a large amount", by_amount, r#"{"n": 11}"#, "parked"),
         ("under `request`", "approval: { request: async () => 'approved' }", "{}", "ran"),

@@ -24,8 +24,7 @@ pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     exports.set("recorded", Func::from(recorded))?;
     exports.set("canonicalTag", Func::from(canonical_tag))?;
     exports.set("collator", Func::from(collator))?;
-    exports.set("zoneName", Func::from(|LossyString(value)| zone_name(&value).to_owned()))?;
-    exports.set("systemZone", Func::from(system_zone))?;
+    exports.set("zoneName", Func::from(|LossyString(value)| zone_name(&value)))?;
     exports.set("offsetAt", Func::from(|LossyString(zone), time| offset_at(&zone, time)))
 }
 
@@ -74,21 +73,22 @@ fn collator(
     })
 }
 
-/// The IANA name of the system's time zone, or of UTC if no zone is set.
-fn system_zone() -> Option<String> {
-    TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
-}
-
-/// The name of the zone in a value of `TZ`, which may be the path of the zone's file.
-fn zone_name(value: &str) -> &str {
+/// The name of the zone in a value of `TZ`, which may be the path of the zone's file. `None` if the value
+/// means the system's zone, and that has no name.
+fn zone_name(value: &str) -> Option<String> {
     let name = value.rsplit_once("/zoneinfo/").map_or(value, |(_, name)| name);
-    name.trim_start_matches(':').trim_start_matches("posix/")
+    match name.trim_start_matches(':').trim_start_matches("posix/").trim_start_matches("right/") {
+        "" | "/etc/localtime" => {
+            TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
+        }
+        name => Some(name.into()),
+    }
 }
 
 /// The UTC offset, in seconds, of a zone that is named as in `TZ`, even by a POSIX rule such as `JST-9`. As in
 /// Node, the zones are compiled in, so no system tzdata is needed.
 pub fn offset_at(zone: &str, milliseconds: f64) -> Option<i32> {
-    let zone = zone_name(zone);
+    let zone = &zone_name(zone)?;
     let zone = TimeZoneDatabase::bundled().get(zone).or_else(|_| TimeZone::posix(zone)).ok()?;
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;
     Some(zone.to_offset(time).seconds())

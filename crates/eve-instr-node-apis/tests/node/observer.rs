@@ -25,6 +25,7 @@ fn log_to(log: &Log, read: OutsideRead) {
         OutsideRead::Input(BuildInput::Content(path)) => log.hear_path("read", &path),
         OutsideRead::Input(BuildInput::Kind(path)) => log.hear_path("probe", &path),
         OutsideRead::Input(BuildInput::Listing(path)) => log.hear_path("list", &path),
+        OutsideRead::Input(BuildInput::Mode(path)) => log.hear_path("mode", &path),
         // The test harness itself reads this variable.
         OutsideRead::Input(BuildInput::Variable(name)) if name == "SERVER" => {}
         OutsideRead::Input(BuildInput::Variable(name)) => log.hear(format!("${name}")),
@@ -42,9 +43,13 @@ fn every_outside_read_is_told_and_nothing_else() {
         ("fs.promises.readFile('absent.md')", &["read absent.md"]),
         ("fs.existsSync('absent.md')", &["probe absent.md"]),
         ("fs.promises.access('absent.md')", &["probe absent.md"]),
-        ("fs.statSync('docs/a.md').isFile()", &["probe docs/a.md"]),
-        ("fs.statSync('docs/a.md').size", &["probe docs/a.md", "read docs/a.md"]),
-        ("fs.statSync('docs/a.md').mtimeMs", &["clock", "probe docs/a.md", "read docs/a.md"]),
+        ("fs.promises.access('a.md', fs.constants.X_OK)", &["mode a.md", "probe a.md"]),
+        ("fs.statSync('docs/a.md').isFile()", &["mode docs/a.md", "probe docs/a.md"]),
+        ("fs.statSync('docs/a.md').size", &["mode docs/a.md", "probe docs/a.md", "read docs/a.md"]),
+        (
+            "fs.statSync('docs/a.md').mtimeMs",
+            &["clock", "mode docs/a.md", "probe docs/a.md", "read docs/a.md"],
+        ),
         ("fs.readdirSync('docs', { recursive: true })", &["list docs", "list docs/deep"]),
         ("process.env.UNSET", &["$UNSET"]),
         ("'UNSET' in process.env", &["$UNSET"]),

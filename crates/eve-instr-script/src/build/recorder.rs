@@ -83,7 +83,10 @@ impl ReadRecorder {
                 reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
                 reads.variables.insert(name.clone());
             }
-            BuildInput::Content(_) | BuildInput::Listing(_) | BuildInput::VariableNames => {}
+            BuildInput::Content(_)
+            | BuildInput::Listing(_)
+            | BuildInput::Mode(_)
+            | BuildInput::VariableNames => {}
         }
         self.project.track(input);
     }

@@ -117,7 +117,9 @@ impl ProjectModules {
         else {
             return;
         };
-        if !uses_zod || !matches!(target, Target::Module(_)) {
+        // Two definitions can be one module, through a link.
+        let is_kept = module.code.ends_with(EXPORT_OF_CONVERTER);
+        if is_kept || !uses_zod || !matches!(target, Target::Module(_)) {
             return;
         }
         let mut module = Module::clone(module);

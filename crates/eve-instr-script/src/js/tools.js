@@ -36,7 +36,7 @@ function toolOf(definition, { offered }) {
 }
 
 /** @param {Tool} tool */
-export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
+export const approvalOf = (tool) => tool.approval ?? tool.needsApproval ?? undefined;
 
 /**
  * The policy that decides whether a call waits.

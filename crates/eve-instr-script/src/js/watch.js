@@ -3,17 +3,19 @@
 
 import { observe } from "./host.js";
 
-const { now } = Date;
+const { now, parse } = Date;
 const { random } = Math;
+/** Local times depend on `TZ`. */
+const observeZone = () => observe({ Variable: "TZ" });
 
 Date.now = () => (observe("Clock"), now());
+Date.parse = (text) => (observeZone(), parse(text));
 Math.random = () => (observe("Random"), random());
 globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
   apply: (target) => (observe("Clock"), target()),
   construct(target, values, subclass) {
     if (values.length === 0) observe("Clock");
-    // Local times depend on `TZ`.
-    observe({ Variable: "TZ" });
+    observeZone();
     return Reflect.construct(target, values, subclass);
   },
 });

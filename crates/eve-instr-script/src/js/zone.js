@@ -7,7 +7,8 @@ const { parse } = Date;
 const { getTime, setTime, toUTCString } = Date.prototype;
 const [MINUTE, DAY] = [60_000, 86_400_000];
 /** Matches date text that has a time zone. An ISO date with no time counts, since it means UTC. */
-const HAS_ZONE = /^[-+]?\d{4,6}(-\d\d){0,2}$|\d *Z|:\d\d(\.\d+)? *[-+]\d|\b(GMT|UTC?|[CEMP][DS]T)\b/i;
+const HAS_ZONE =
+  /^[-+]?\d{4,6}(-\d\d){0,2}$|(\d|[AP]M) *Z|:\d\d(\.\d+)? *([AP]M *)?[-+]\d|(\b|\d)(GMT|UTC?|[CEMP][DS]T|[CEW]ES?T)\b/i;
 
 /**
  * @param {(time: number) => number} offsetAt The zone's milliseconds ahead of UTC.
@@ -31,7 +32,7 @@ export function useZone(offsetAt, label) {
   }
   /** @param {string} text */
   function parseLocal(text) {
-    return HAS_ZONE.test(text) ? parse(text) : toUtc(parse(text + (/\dT\d/.test(text) ? "Z" : " GMT")));
+    return HAS_ZONE.test(text) ? parse(text) : toUtc(parse(text + (/\dT\d/i.test(text) ? "Z" : " GMT")));
   }
 
   for (const name of Object.getOwnPropertyNames(Date.prototype).filter((name) => /etUTC/.test(name))) {

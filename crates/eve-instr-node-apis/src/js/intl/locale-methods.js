@@ -1,6 +1,6 @@
 // Replacements for QuickJS's `toLocale…` methods and `localeCompare`, which ignore the locale.
 const { unsupported } = require("../errors");
-const { requestedLocale } = require("./options");
+const { getCanonicalLocales } = require("./options");
 
 /** @import { Locales, Options } from "./options" */
 /** @typedef {(self: any, locales: Locales, options: Options) => string} Method */
@@ -22,7 +22,8 @@ const list = (self, locales, options) =>
 
 /** @type {(change: "toLowerCase" | "toUpperCase") => Method} */
 const recase = (change) => (self, locales) => {
-  const locale = requestedLocale(locales);
+  // As in Node, the environment's locale does not count here.
+  const [locale = ""] = getCanonicalLocales(locales);
   // Only these languages have their own rules of letter case.
   if (/^(az|el|lt|tr)\b/.test(locale)) throw unsupported(`Changing case in the locale "${locale}"`);
   return `${self}`[change]();

@@ -11,10 +11,11 @@ const pad = (/** @type {number | string} */ value) => `${value}`.padStart(2, "0"
 
 /** @returns {TimeZone} */
 function localZone() {
-  const name = native.zoneName(system.variable("TZ") ?? "") || native.systemZone();
-  const zone = name === undefined ? undefined : recorded("zone", name);
-  if (!zone) throw unsupported(`The local time zone "${name ?? "/etc/localtime"}"`);
-  return zone;
+  const name = native.zoneName(system.variable("TZ") ?? "");
+  if (name === undefined) throw unsupported('The local time zone "/etc/localtime"');
+  // As for `Date`, a POSIX rule such as `JST-9` gives its offsets, and an unknown zone is UTC.
+  const fixed = native.offsetAt(name, 0) === undefined ? 0 : undefined;
+  return recorded("zone", name) ?? { id: name, since: Infinity, names: {}, fixed };
 }
 
 /**

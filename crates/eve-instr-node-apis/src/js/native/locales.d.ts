@@ -2,7 +2,6 @@
 export function recorded(section: string, key: string): string | undefined;
 export function canonicalTag(tag: string): string | undefined;
 export function collator(locale: string, options: object): (left: string, right: string) => number;
-export function systemZone(): string | undefined;
-export function zoneName(value: string): string;
+export function zoneName(value: string): string | undefined;
 /** The zone's offset at `time`, in seconds ahead of UTC. */
 export function offsetAt(zone: string, time: number): number | undefined;

@@ -8,6 +8,8 @@ const { checkType, coded, refuseMembers, refuseOptions } = require("../errors");
  * @type {WeakMap<object, Map<unknown, Entry[]>>}
  */
 const tables = new WeakMap();
+/** The `once` entries that have run. An outer `emit` of the same event still lists them. */
+const fired = new WeakSet();
 
 /** @param {object} emitter */
 function table(emitter) {
@@ -71,7 +73,11 @@ const methods = {
         : coded(Error, "ERR_UNHANDLED_ERROR", "Unhandled error.");
     }
     for (const entry of current) {
-      if (entry.once) remove(this, name, entry);
+      if (fired.has(entry)) continue;
+      if (entry.once) {
+        fired.add(entry);
+        remove(this, name, entry);
+      }
       entry.listener.apply(this, values);
     }
     return current.length > 0;

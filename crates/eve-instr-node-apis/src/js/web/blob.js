@@ -20,7 +20,8 @@ class Blob {
    * @param {Iterable<unknown>} parts
    * @param {Options} options
    */
-  constructor(parts = [], { type = "", endings } = {}) {
+  constructor(parts = [], options = {}) {
+    const { type = "", endings } = options ?? {};
     if (endings === "native") throw unsupportedOption("Blob", "endings");
     this.#bytes = concat(Array.from(parts, partBytes));
     this.#type = /^[ -~]*$/.test(type) ? `${type}`.toLowerCase() : "";

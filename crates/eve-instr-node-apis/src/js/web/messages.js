@@ -127,7 +127,8 @@ class Response extends Body {
    * @param {unknown} [body]
    * @param {ResponseInit} init
    */
-  constructor(body, { status = 200, statusText = "", headers } = {}) {
+  constructor(body, init = {}) {
+    const { status = 200, statusText = "", headers } = init ?? {};
     super(body, new Headers(headers));
     if (!(status >= 200 && status <= 599)) {
       throw new RangeError('init["status"] must be in the range of 200 to 599, inclusive.');

@@ -45,6 +45,7 @@ function watchFiles() {
   for (const owner of [fs, fs.promises]) {
     before(owner, /^(readFile|open|openAsBlob|copyFile|l?stat)(Sync)?$/, pathTeller("Content", "Kind"));
     before(owner, /^(access|exists|realpath|readlink)(Sync)?$/, pathTeller("Kind"));
+    before(owner, /^(access|l?stat)(Sync)?$/, pathTeller("Mode"));
     before(owner, /^(readdir|opendir)(Sync)?$/, pathTeller("Listing"));
     before(owner, /^(cp|glob)(Sync)?$/, unseen);
   }
