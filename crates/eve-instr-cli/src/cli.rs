@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
 use crate::{
-    args::{GlobalOptions, OutputFormat, SessionArg},
+    args::{GlobalOptions, SessionArg},
     commands::*,
+    exit::{self, FailurePrinter},
     project::Project,
 };
 
@@ -34,9 +35,9 @@ pub(crate) struct Cli {
 }
 
 impl Cli {
-    /// Parses the process's arguments. An empty environment variable counts as unset. Also returns the
-    /// command's output format, so that a failure can be reported in that format.
-    pub(crate) fn from_process() -> (Self, OutputFormat) {
+    /// Parses the process's arguments. An empty environment variable counts as unset. Also returns what
+    /// prints a failure in the command's output format.
+    pub(crate) fn from_process() -> (Self, Option<FailurePrinter>) {
         let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
             Some(value) if value.is_empty() => arg.env(None),
             _ => arg,
@@ -48,7 +49,12 @@ impl Cli {
         if let Command::Replay(args) = &mut cli.command {
             args.is_model_typed = matches.value_source("model") == Some(ValueSource::CommandLine);
         }
-        (cli, OutputFormat { json: json == Some(&true) })
+        let printer: Option<FailurePrinter> = match json {
+            _ if cli.serves_many_turns() => Some(chat::emit_error),
+            Some(&true) => Some(exit::print_as_json),
+            _ => None,
+        };
+        (cli, printer)
     }
 
     pub(crate) fn serves_many_turns(&self) -> bool {

@@ -7,10 +7,7 @@ use eve_instr_model::{SessionId, Usage};
 use eve_instr_runtime::{Error, FailureKind, TooLargeCause, WaitingCall, WaitingFor};
 use serde_json::{Value, json};
 
-use crate::{
-    args::OutputFormat,
-    ui::{self, say, text},
-};
+use crate::ui::{self, say, text};
 
 /// A usage error that the argument parser cannot detect. The exit status is 2.
 #[derive(Debug, thiserror::Error)]
@@ -46,15 +43,22 @@ impl std::error::Error for TurnFailed {
     }
 }
 
-pub(crate) fn report(result: anyhow::Result<()>, format: OutputFormat) -> ExitCode {
+/// Prints a failure on standard output, for the program that reads a command's JSON.
+pub(crate) type FailurePrinter = fn(&anyhow::Error) -> anyhow::Result<()>;
+
+pub(crate) fn print_as_json(error: &anyhow::Error) -> anyhow::Result<()> {
+    ui::print_json(&as_json(error))
+}
+
+pub(crate) fn report(result: anyhow::Result<()>, printer: Option<FailurePrinter>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     if error.is::<AlreadyReported>() {
         return ExitCode::FAILURE;
     }
     show(&error);
-    if format.json {
+    if let Some(print) = printer {
         // If printing fails too, the exit status still reports the failure.
-        let _ = ui::print_json(&as_json(&error));
+        let _ = print(&error);
     }
     ExitCode::from(match session_error(&error) {
         Some(Error::Parked { .. }) => 3,
@@ -73,7 +77,12 @@ pub(crate) fn show(error: &anyhow::Error) {
         (Some(LoadError::Invalid(problems)), _) => {
             problems.iter().for_each(|problem| ui::diagnostic(ui::MessageLevel::Error, problem));
         }
-        (_, Some(Error::Parked { session, calls })) => show_parked(session, calls),
+        (_, Some(Error::Parked { session, calls })) => {
+            show_parked(session, calls);
+            if let Some(context) = error.downcast_ref::<String>() {
+                say!(Note, "{context}");
+            }
+        }
         (_, cause) => {
             say!(Error, "{error:#}");
             if let Some(hint) = cause.and_then(hint) {

@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 fn main() -> ExitCode {
-    let (cli, format) = cli::Cli::from_process();
-    exit::report(run(cli), format)
+    let (cli, printer) = cli::Cli::from_process();
+    exit::report(run(cli), printer)
 }
 
 fn run(cli: cli::Cli) -> anyhow::Result<()> {

@@ -131,20 +131,25 @@ impl SessionSelection {
 
     /// Like [`Self::matching`], but fails if a session that `--session` names does not exist.
     pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
-        if !self.ids.is_empty() && !self.is_by_id() {
-            let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
-            let found = self.page(sessions, named).await?.sessions;
-            let found: HashSet<_> = found.into_iter().map(|it| it.session).collect();
-            if let Some(id) = self.ids.iter().find(|id| !found.contains(*id)) {
-                self.hint_at_other_tenants(sessions, true).await?;
-                return Err(Error::NotFound(id.clone()).into());
-            }
+        if let Some(id) = self.missing(sessions).await?.pop() {
+            self.hint_at_other_tenants(sessions, true).await?;
+            return Err(Error::NotFound(id).into());
         }
         self.matching(sessions).await
     }
 
-    /// Every session that matches, latest first. If `--session` is the only option, the ids are not looked
-    /// up, so that a missing session causes an error when it is used.
+    /// The sessions that `--session` names and that do not exist.
+    pub(crate) async fn missing(&self, sessions: &TenantSessions) -> Result<Vec<SessionId>> {
+        if self.ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
+        let found = self.page(sessions, named).await?.sessions;
+        let found: HashSet<_> = found.into_iter().map(|it| it.session).collect();
+        Ok(self.ids.iter().filter(|id| !found.contains(*id)).cloned().collect())
+    }
+
+    /// Every session that matches, latest first. If `--session` is the only option, the order is that of the ids.
     pub(crate) async fn matching(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
@@ -194,7 +199,6 @@ impl SessionSelection {
     ) -> Result<Option<SessionFailure>> {
         match error.downcast_ref() {
             Some(Error::NotFound(id)) if *id == session.id && !self.is_by_id() => Ok(None),
-            Some(Error::NotFound(_)) if self.is_by_id() && self.ids.len() == 1 => Err(error),
             Some(Error::Store(_)) => Err(error),
             _ => Ok(Some(SessionFailure { session, error: format!("{error:#}") })),
         }

@@ -62,7 +62,9 @@ pub use resolver::{BoxError, Resolver, ResolverFn};
 pub use rules::{EveRule, EveRules};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};
-pub use terminal::{common_start, counted, describe_error, escape_for_terminal, first_words};
+pub use terminal::{
+    common_start, counted, describe_error, escape_for_terminal, first_words, without_urls,
+};
 pub use tokens::estimate_tokens;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Approval, ApprovalPolicy, Decision, Permission, Tool, ToolSpec};

@@ -24,6 +24,12 @@ pub fn describe_error(error: &(dyn Error + 'static)) -> String {
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
+/// An error's `text` for storing or sharing. A URL can name a private server or hold a key.
+pub fn without_urls(text: &str) -> String {
+    let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 /// A number and a noun whose plural ends in `s`, such as `1 call` or `2 calls`.
 pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {

@@ -137,7 +137,7 @@ fn is_about(
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {
         ChangeKind::Code => path == source,
-        ChangeKind::System | ChangeKind::Seed => is_at(source),
+        ChangeKind::System | ChangeKind::Seed | ChangeKind::User => is_at(source),
         // The source is a supporting file's path from `skills/`, or a skill's name.
         ChangeKind::Skill => {
             let is_named =

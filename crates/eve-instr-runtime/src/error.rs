@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eve_instr_model::{
-    BoxError, DeliveryId, SessionId, Source, describe_error,
+    BoxError, DeliveryId, SessionId, Source,
     journal::DecodeError,
     limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
@@ -286,13 +286,6 @@ fn what_is_left(last_whole_turn: Option<u64>) -> String {
         }
         None => "no turn before that is whole, so restore a backup or delete the session".into(),
     }
-}
-
-/// Describes `error` for the journal. URLs are redacted, since they can name a private server or hold a key.
-pub(crate) fn describe_without_urls(error: &(dyn std::error::Error + 'static)) -> String {
-    let text = describe_error(error);
-    let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });
-    words.collect::<Vec<_>>().join(" ")
 }
 
 fn describe_agent(name: Option<&str>) -> String {

@@ -53,8 +53,8 @@ pub use outcome::{
 pub use recovery::RecoveredTurn;
 pub use report::{
     AgentManifest, Change, ChangeKind, Diff, DiffLine, DiffMark, DiffSpan, Impact, MessageChanges,
-    PartKind, Preview, PromptPart, ReplayCaveat, ReplayOptions, ReplayedCall, SessionGroup,
-    SessionView, text_diff,
+    MessageTracker, PartKind, Preview, PromptPart, ReplayCaveat, ReplayOptions, ReplayedCall,
+    SessionGroup, SessionView, text_diff,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

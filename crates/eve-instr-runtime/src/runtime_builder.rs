@@ -57,11 +57,11 @@ impl Runtime {
             restore_context: None,
             result_budget: None,
             on_fault: None,
-            resolver_timeout: Duration::from_secs(30),
-            tool_timeout: Duration::from_secs(300),
+            resolver_timeout: RuntimeBuilder::RESOLVER_TIMEOUT,
+            tool_timeout: RuntimeBuilder::TOOL_TIMEOUT,
             lock_timeout: None,
-            max_steps: 100,
-            live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
+            max_steps: RuntimeBuilder::MAX_STEPS,
+            live_sessions: RuntimeBuilder::LIVE_SESSIONS,
             clock: Box::new(system_time),
         };
         RuntimeBuilder { agent, store, options }
@@ -69,6 +69,15 @@ impl Runtime {
 }
 
 impl RuntimeBuilder {
+    /// The default for [`resolver_timeout`](Self::resolver_timeout).
+    pub const RESOLVER_TIMEOUT: Duration = Duration::from_secs(30);
+    /// The default for [`tool_timeout`](Self::tool_timeout).
+    pub const TOOL_TIMEOUT: Duration = Duration::from_secs(300);
+    /// The default for [`max_steps`](Self::max_steps).
+    pub const MAX_STEPS: u32 = 100;
+    /// The default for [`live_sessions`](Self::live_sessions).
+    pub const LIVE_SESSIONS: NonZeroUsize = NonZeroUsize::new(1024).expect("not zero");
+
     /// Sets the source of all models. `find` receives the tenant and the model that the agent asks for: its
     /// configured model, a model chosen dynamically for this call, or its summary model.
     ///

@@ -9,10 +9,11 @@ use std::{
 
 use anyhow::bail;
 use clap::{Arg, Args, ValueHint, value_parser};
-use eve_instr_loader::EngineKind;
+use eve_instr_loader::{EngineKind, Limits};
 use eve_instr_model::TenantId;
+use eve_instr_runtime::{RuntimeBuilder, providers::RouteOptions};
 
-use super::shared::seconds;
+use super::shared::Seconds;
 
 /// The options that `-h` lists. `--help` lists all.
 const COMMON: [&str; 7] =
@@ -44,8 +45,8 @@ pub(crate) struct GlobalOptions {
     #[arg(long, env = "EVE_INSTR_MAX_OUTPUT_TOKENS", value_name = "N")]
     pub(crate) max_output_tokens: Option<NonZeroU64>,
     /// How long one model call may take, with its retries [default: no limit]
-    #[arg(long, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) model_timeout: Option<Duration>,
+    #[arg(long, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS")]
+    pub(crate) model_timeout: Option<Seconds>,
     /// What runs modules. With `node`, sessions share one process and its module variables
     /// [default: from package.json, else builtin]
     #[arg(long, env = "EVE_INSTR_ENGINE", value_name = "builtin|node")]
@@ -63,56 +64,67 @@ pub(crate) struct GlobalOptions {
     #[arg(long, env = "EVE_INSTR_RESTORE_CONTEXT",
         value_parser = clap::builder::FalseyValueParser::new())]
     pub(crate) restore_context: bool,
-    /// How long a resolver may take. JavaScript may compute for two thirds of it [default: 30]
-    #[arg(long, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) resolver_timeout: Option<Duration>,
-    /// How long a tool may take [default: 300]
-    #[arg(long, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) tool_timeout: Option<Duration>,
+    /// How long a resolver may take. JavaScript may compute for two thirds of it
+    #[arg(long, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS",
+        default_value_t = Seconds(RuntimeBuilder::RESOLVER_TIMEOUT))]
+    pub(crate) resolver_timeout: Seconds,
+    /// How long a tool may take
+    #[arg(long, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS",
+        default_value_t = Seconds(RuntimeBuilder::TOOL_TIMEOUT))]
+    pub(crate) tool_timeout: Seconds,
     /// How long to wait for a turn in another process that stores nothing [default: --tool-timeout plus 120]
-    #[arg(long, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) lock_timeout: Option<Duration>,
-    /// How long running turns may go on after SIGTERM, before they are cancelled [default: 20]
-    #[arg(long, env = "EVE_INSTR_SHUTDOWN_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) shutdown_timeout: Option<Duration>,
-    /// How many replies one turn may take [default: 100]
+    #[arg(long, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS")]
+    pub(crate) lock_timeout: Option<Seconds>,
+    /// How long running turns may go on after SIGTERM, before they are cancelled
+    #[arg(long, env = "EVE_INSTR_SHUTDOWN_TIMEOUT", value_name = "SECONDS",
+        default_value_t = Seconds(Duration::from_secs(20)))]
+    pub(crate) shutdown_timeout: Seconds,
+    /// How many replies one turn may take
     #[arg(long, env = "EVE_INSTR_MAX_STEPS", value_name = "N",
-        value_parser = value_parser!(u32).range(1..))]
-    pub(crate) max_steps: Option<u32>,
-    /// How much memory a session's JavaScript may use [default: 128]
+        value_parser = value_parser!(u32).range(1..),
+        default_value_t = RuntimeBuilder::MAX_STEPS)]
+    pub(crate) max_steps: u32,
+    /// How much memory a session's JavaScript may use
     #[arg(long, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB",
-        value_parser = value_parser!(u16).range(1..))]
-    pub(crate) script_memory: Option<u16>,
-    /// How long a build waits for one module [default: 30]
-    #[arg(long, env = "EVE_INSTR_MODULE_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) module_timeout: Option<Duration>,
+        value_parser = value_parser!(u16).range(1..),
+        default_value_t = (Limits::default().memory_bytes >> 20) as u16)]
+    pub(crate) script_memory: u16,
+    /// How long a build waits for one module
+    #[arg(long, env = "EVE_INSTR_MODULE_TIMEOUT", value_name = "SECONDS",
+        default_value_t = Seconds(Limits::default().module_deadline))]
+    pub(crate) module_timeout: Seconds,
     /// How long JavaScript may compute without waiting [default: two thirds of --resolver-timeout]
-    #[arg(long, env = "EVE_INSTR_SCRIPT_CPU_TIME", value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) script_cpu_time: Option<Duration>,
-    /// How much stack a session's JavaScript may use, up to 16 [default: 1]
+    #[arg(long, env = "EVE_INSTR_SCRIPT_CPU_TIME", value_name = "SECONDS")]
+    pub(crate) script_cpu_time: Option<Seconds>,
+    /// How much stack a session's JavaScript may use, up to 16
     #[arg(long, env = "EVE_INSTR_SCRIPT_STACK", value_name = "MIB",
-        value_parser = value_parser!(u8).range(1..=16))]
-    pub(crate) script_stack: Option<u8>,
-    /// How many sessions may run JavaScript at once [default: 1024]
+        value_parser = value_parser!(u8).range(1..=16),
+        default_value_t = (Limits::default().stack_bytes >> 20) as u8)]
+    pub(crate) script_stack: u8,
+    /// How many sessions may run JavaScript at once
     #[arg(long, env = "EVE_INSTR_MAX_ENGINES", value_name = "N",
-        value_parser = value_parser!(u16).range(1..))]
-    pub(crate) max_engines: Option<u16>,
-    /// How many sessions keep their JavaScript loaded between turns [default: 128]
-    #[arg(long, env = "EVE_INSTR_IDLE_ENGINES", value_name = "N")]
-    pub(crate) idle_engines: Option<u16>,
-    /// How many sessions stay in memory between turns [default: 1024]
-    #[arg(long, env = "EVE_INSTR_LIVE_SESSIONS", value_name = "N")]
-    pub(crate) live_sessions: Option<NonZeroUsize>,
+        value_parser = value_parser!(u16).range(1..),
+        default_value_t = Limits::default().engines as u16)]
+    pub(crate) max_engines: u16,
+    /// How many sessions keep their JavaScript loaded between turns
+    #[arg(long, env = "EVE_INSTR_IDLE_ENGINES", value_name = "N",
+        default_value_t = Limits::default().idle_engines as u16)]
+    pub(crate) idle_engines: u16,
+    /// How many sessions stay in memory between turns
+    #[arg(long, env = "EVE_INSTR_LIVE_SESSIONS", value_name = "N",
+        default_value_t = RuntimeBuilder::LIVE_SESSIONS)]
+    pub(crate) live_sessions: NonZeroUsize,
     /// How much of one tool result the model sees [default: a quarter of the window, up to 25000]
     #[arg(long, env = "EVE_INSTR_RESULT_BUDGET", value_name = "TOKENS")]
     pub(crate) result_budget: Option<NonZeroU64>,
-    /// How often a model call is sent again after a passing failure [default: 2]
-    #[arg(long, env = "EVE_INSTR_MODEL_RETRIES", value_name = "N")]
-    pub(crate) model_retries: Option<u8>,
-    /// How long a model may add nothing to its reply [default: 600]
+    /// How often a model call is sent again after a passing failure
+    #[arg(long, env = "EVE_INSTR_MODEL_RETRIES", value_name = "N",
+        default_value_t = RouteOptions::default().retries as u8)]
+    pub(crate) model_retries: u8,
+    /// How long a model may add nothing to its reply
     #[arg(long, env = "EVE_INSTR_MODEL_STALL_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds)]
-    pub(crate) model_stall_timeout: Option<Duration>,
+        default_value_t = Seconds(RouteOptions::default().stall_timeout))]
+    pub(crate) model_stall_timeout: Seconds,
 }
 
 impl GlobalOptions {

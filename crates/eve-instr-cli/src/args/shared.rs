@@ -1,6 +1,6 @@
 //! Arguments that several commands take.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, fmt, path::PathBuf, str::FromStr, time::Duration};
 
 use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 use eve_instr_model::{Caller, SessionId, is_blank};
@@ -109,7 +109,8 @@ pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
 
 /// The caller with this id. With no id, the caller is the user who runs the command.
 pub(crate) fn caller(id: Option<&str>) -> Caller {
-    let user = || env::var("USER").or_else(|_| env::var("USERNAME")).ok();
+    let user =
+        || ["USER", "USERNAME"].iter().find_map(|name| caller_id(&env::var(name).ok()?).ok());
     let id = id.map(String::from).or_else(user).unwrap_or_else(|| "local".into());
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
 }
@@ -122,9 +123,24 @@ pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     age.ok_or("give a number with s, m (minutes), h, d or w, such as 30d")
 }
 
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds, such as 2.5")
+/// A duration that is written as a number of seconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Seconds(pub(crate) Duration);
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let seconds =
+            text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        seconds.map(Self).ok_or("give a number of seconds, such as 2.5")
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_secs_f64().fmt(formatter)
+    }
 }
 
 fn attribute(text: &str) -> Result<(String, String), &'static str> {

@@ -10,10 +10,10 @@ use console::{
     Alignment::{Left, Right},
     style,
 };
-use eve_instr_model::{History, SessionId, common_start};
+use eve_instr_model::{SessionId, common_start};
 use eve_instr_review::{CallCost, Spending};
 use eve_instr_runtime::{
-    BreakCause, CacheBreak, CallReport, MessageChanges, PastCall, Session, SourceSize, Totals,
+    BreakCause, CacheBreak, CallReport, MessageTracker, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
 };
 use serde::Serialize;
@@ -192,23 +192,20 @@ async fn one_turn(
     }
 
     let (mut calls, mut added) = (Vec::new(), Vec::new());
-    let (mut earlier, mut reply) = (History::default(), None);
+    let mut messages = MessageTracker::default();
     let visited = session.visit_calls(|call, given| {
         if call.turn > turn {
             return ControlFlow::Break(());
         }
         let history = given.prompt.messages.clone();
         if call.turn == turn {
-            let changes =
-                MessageChanges::between(&earlier, reply.as_ref(), &history, call.shared_messages);
+            let changes = messages.changes(&call, &history);
             // The prompt of a summary only repeats the conversation.
             let shown = if call.is_summary { Vec::new() } else { changes.added };
             added.push((history.clone(), shown));
             calls.push(PricedCall::new(prices, call.clone(), &given));
         }
-        if !call.is_summary {
-            (earlier, reply) = (history, call.reply);
-        }
+        messages.advance(&call, &history);
         ControlFlow::Continue(())
     });
     visited.await?;

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use eve_instr_model::is_blank;
-use eve_instr_runtime::{Prune, Pruned, SessionQuery};
+use eve_instr_runtime::{Error, Prune, Pruned, SessionQuery};
 use serde_json::{Value, json};
 
 use super::memory;
 use crate::{
     args::OutputFormat,
-    exit::UsageError,
-    project::{Project, StoreOpenMode},
+    exit::{AlreadyReported, UsageError},
+    project::{Project, StoreOpenMode, TenantSessions},
     selection::{self, SessionRef, SessionSelection},
     ui::{self, say, text},
 };
@@ -73,12 +73,17 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         ));
     }
     let prune = args.prune(args.selection.query())?;
+    let stored = project.stored(StoreOpenMode::Required).await?;
+    // This is no error, so that an erasure can be repeated.
+    for id in args.selection.missing(&stored).await? {
+        say!(Warning, "{}", Error::NotFound(id));
+    }
     if args.selection.all_tenants {
-        return prune_all_tenants(project, &args).await;
+        return prune_all_tenants(stored, &args).await;
     }
     let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
-    let mut stores = vec![(None, project.stored(StoreOpenMode::Required).await?)];
+    let mut stores = vec![(None, stored)];
     if is_whole_caller {
         stores.extend(project.subagent_stores()?.into_iter().map(|(name, it)| (Some(name), it)));
     }
@@ -115,7 +120,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if has_other_tenants {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
-    if fails { bail!("{INCOMPLETE}") } else { Ok(()) }
+    if fails {
+        say!(Error, "{INCOMPLETE}");
+        bail!(AlreadyReported);
+    }
+    Ok(())
 }
 
 /// The sessions and named memories that were pruned in one store.
@@ -208,14 +217,13 @@ fn removal(is_done: bool, what: &str) -> String {
     ui::paragraph(&format!("{} {what}.", if is_done { "Removed" } else { "Would remove" }))
 }
 
-async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
+async fn prune_all_tenants(stored: TenantSessions, args: &Args) -> Result<()> {
     let (selection, yes) = (&args.selection, args.yes);
     if selection.caller.is_some() || selection.decided_by.is_some() {
         bail!(UsageError(
             "one id may be different people in two tenants; prune each with its own --tenant"
         ));
     }
-    let stored = project.stored(StoreOpenMode::Required).await?;
     let mut chosen = selection.matching(&stored).await?;
     chosen.sort();
     let recorded = BTreeSet::from_iter(selection.recorded(&stored).await?);

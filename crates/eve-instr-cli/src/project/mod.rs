@@ -8,7 +8,6 @@ mod store;
 use std::{
     cell::{OnceCell, RefCell},
     sync::{Arc, mpsc},
-    time::Duration,
 };
 
 use anyhow::{Result, bail};
@@ -26,8 +25,6 @@ pub(crate) use self::{
     store::StoreOpenMode,
 };
 use crate::{args::GlobalOptions, shutdown::Shutdown, ui};
-
-const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The project that a command works on, as the global options describe it.
 pub(crate) struct Project {
@@ -79,7 +76,7 @@ impl Project {
 
     /// Returns the SIGTERM handler, installing it on first use. Until then no turn runs, so SIGTERM may kill.
     pub(crate) fn shutdown(&self) -> &Shutdown {
-        let timeout = self.options.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
+        let timeout = self.options.shutdown_timeout.0;
         self.shutdown.get_or_init(|| Shutdown::listen(timeout))
     }
 
@@ -255,27 +252,19 @@ impl Project {
         let faults = self.faults.0.clone();
         let mut builder = Runtime::builder(agent, self.store(access).await?)
             .call_options(call)
+            .resolver_timeout(options.resolver_timeout.0)
+            .tool_timeout(options.tool_timeout.0)
+            .live_sessions(options.live_sessions)
+            .max_steps(options.max_steps)
             .on_fault(move |fault| _ = faults.send(fault));
         if let Some(tokens) = options.context_window {
             builder = builder.context_window(tokens.into());
         }
-        if let Some(limit) = options.resolver_timeout {
-            builder = builder.resolver_timeout(limit);
-        }
-        if let Some(limit) = options.tool_timeout {
-            builder = builder.tool_timeout(limit);
-        }
         if let Some(limit) = options.lock_timeout {
-            builder = builder.lock_timeout(limit);
+            builder = builder.lock_timeout(limit.0);
         }
         if let Some(tokens) = options.result_budget {
             builder = builder.result_budget(tokens.into());
-        }
-        if let Some(limit) = options.live_sessions {
-            builder = builder.live_sessions(limit);
-        }
-        if let Some(limit) = options.max_steps {
-            builder = builder.max_steps(limit);
         }
         Ok(if options.restore_context { builder.restore_context(true) } else { builder })
     }
@@ -286,17 +275,16 @@ impl Project {
 }
 
 fn loader(options: &GlobalOptions, subagent: Option<&str>) -> Loader {
-    let mut limits = Limits::default();
-    let bytes = |mebibytes: usize| mebibytes << 20;
-    limits.memory_bytes = options.script_memory.map_or(limits.memory_bytes, |it| bytes(it.into()));
-    limits.stack_bytes = options.script_stack.map_or(limits.stack_bytes, |it| bytes(it.into()));
-    // The engine must interrupt a busy loop before the resolver's deadline, or the error cannot name
-    // the loop's line.
-    let before_deadline = options.resolver_timeout.map(|timeout| timeout / 3 * 2);
-    limits.busy_time = options.script_cpu_time.or(before_deadline).unwrap_or(limits.busy_time);
-    limits.module_deadline = options.module_timeout.unwrap_or(limits.module_deadline);
-    limits.engines = options.max_engines.map_or(limits.engines, usize::from);
-    limits.idle_engines = options.idle_engines.map_or(limits.idle_engines, usize::from);
+    let limits = Limits {
+        module_deadline: options.module_timeout.0,
+        // The engine must interrupt a busy loop before the resolver's deadline, or the error cannot name
+        // the loop's line.
+        busy_time: options.script_cpu_time.map_or(options.resolver_timeout.0 / 3 * 2, |it| it.0),
+        memory_bytes: usize::from(options.script_memory) << 20,
+        stack_bytes: usize::from(options.script_stack) << 20,
+        engines: options.max_engines.into(),
+        idle_engines: options.idle_engines.into(),
+    };
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::MessageLevel::Warning, warning);
     let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
     if let Some(name) = subagent {

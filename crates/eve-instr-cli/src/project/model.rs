@@ -114,13 +114,13 @@ impl ModelSetup<'_> {
     }
 
     pub(super) fn routes(&self, options_file: Option<&str>) -> Arc<ModelRouter> {
-        let (options, default) = (self.options, RouteOptions::default());
+        let options = self.options;
         let options = RouteOptions {
             base_url: options.base_url.clone(),
-            call_timeout: options.model_timeout,
-            retries: options.model_retries.map_or(default.retries, usize::from),
-            stall_timeout: options.model_stall_timeout.unwrap_or(default.stall_timeout),
-            ..default
+            call_timeout: options.model_timeout.map(|it| it.0),
+            retries: options.model_retries.into(),
+            stall_timeout: options.model_stall_timeout.0,
+            ..RouteOptions::default()
         };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));

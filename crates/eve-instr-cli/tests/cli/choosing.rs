@@ -131,3 +131,19 @@ fn a_gate_finds_an_old_parked_call_in_another_tenant() {
     diff("--session=new --fail-on=cache").fails_with("a cached prefix breaks");
     diff("--session=new --fail-on=parked").ok();
 }
+
+#[test]
+fn a_session_that_does_not_exist_is_named_before_any_work() {
+    let project = Project::new(&[("instructions.md", "Be brief.")]);
+    project.run(&["--model=echo", "send", "--session=a", "Hi"]).ok();
+    for line in
+        ["export a typo", "cost --session a --session typo", "diff --session typo --latest 1"]
+    {
+        let run = project.run_line(line);
+        assert_eq!(run.stdout, "", "{line}");
+        run.fails_with("there is no session `typo`");
+    }
+    let pruned = project.run_line("prune --session typo --yes");
+    assert!(pruned.stderr.contains("there is no session `typo`"), "{pruned}");
+    pruned.ok();
+}

@@ -215,3 +215,23 @@ fn a_sessions_diff_names_an_edit_to_reasoning() {
     let shown = project.run_line("diff --session=s").ok();
     assert!(shown.contains("[setting] reasoning: changed\n  - low\n  + high"), "{shown}");
 }
+
+#[test]
+fn under_eve_1_an_edit_of_user_text_reaches_live_sessions_and_a_removal_does_not() {
+    let user = |text| format!("export default {{ role: 'user', content: '{text}' }}");
+    let project = Project::new(&[
+        ("package.json", r#"{ "dependencies": { "eve": "1.9.0" } }"#),
+        ("agent/instructions/edited.ts", &user("Old.")),
+        ("agent/instructions/gone.ts", &user("Gone.")),
+    ]);
+    project.run_line("build --out old.json").ok();
+    project.run_line("--model echo send Hi").ok();
+    project.write("agent/instructions/edited.ts", user("New."));
+    std::fs::remove_file(project.path("agent/instructions/gone.ts")).unwrap();
+    for line in ["diff old.json", "diff --latest 1"] {
+        let report = project.run_line(line).ok();
+        for change in ["[user] instructions/edited.ts", "[seed] instructions/gone.ts"] {
+            assert!(report.contains(change) && !report.contains("[file]"), "{report}");
+        }
+    }
+}

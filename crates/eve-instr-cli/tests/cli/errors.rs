@@ -93,3 +93,10 @@ fn a_failure_that_nobody_awaits_is_shown() {
         "{run}"
     );
 }
+
+#[test]
+fn a_json_chat_that_cannot_start_says_why_in_an_event() {
+    let run = Project::new(&[]).run(&["-C", "missing", "chat", "--json"]);
+    let event: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    assert!(event["type"] == "error" && run.stdout.contains("cannot enter missing"), "{run}");
+}

@@ -57,7 +57,10 @@ fn an_erasure_fails_while_a_shared_memory_holds_what_the_caller_wrote() {
     let shared = r#"["memory",["7"]]"#;
     assert!(plan["kept_memories"][0] == shared && plan["memories"][0] != shared, "{plan}");
 
-    project.run(&["prune", "--caller=7", "--yes"]).fails_with("--keep-shared");
+    let erasure = project.run(&["prune", "--caller=7", "--yes", "--json"]);
+    let report: serde_json::Value = serde_json::from_str(&erasure.stdout).unwrap();
+    assert_eq!(report["kept_memories"][0], shared);
+    erasure.fails_with("--keep-shared");
     project.run(&["prune", "--caller=7", "--yes", "--keep-shared"]).ok();
     assert_eq!(project.run(&["memory", "show", "memory/7"]).ok(), "0: tea\n");
     project.run(&["memory", "delete", shared]).ok();

@@ -96,13 +96,18 @@ impl CallOptions {
 
     /// Merges two sets of options. Values that are unset in `self` are taken from `weaker`.
     pub fn over(self, weaker: &Self) -> Self {
+        let mut extra_body = weaker.extra_body.clone();
+        for (name, value) in self.extra_body {
+            let merged = JsonText::laid_over(Some(value), &extra_body.remove(&name));
+            extra_body.extend(merged.map(|merged| (name, merged)));
+        }
         Self {
             temperature: self.temperature.or(weaker.temperature),
             top_p: self.top_p.or(weaker.top_p),
             max_output_tokens: self.max_output_tokens.or(weaker.max_output_tokens),
             tool_choice: self.tool_choice.or_else(|| weaker.tool_choice.clone()),
             reply_schema: self.reply_schema.or_else(|| weaker.reply_schema.clone()),
-            extra_body: weaker.extra_body.clone().into_iter().chain(self.extra_body).collect(),
+            extra_body,
             model_options: JsonText::laid_over(self.model_options, &weaker.model_options),
             headers: self.headers.over(&weaker.headers),
             cache_key: self.cache_key.or(weaker.cache_key),
@@ -155,5 +160,20 @@ impl Headers {
     /// Each name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_body_field_keeps_a_weaker_layers_restriction() {
+        let with = |value| CallOptions::default().body_field("provider", value);
+        let merged = with(json!({ "order": ["x"] })).over(&with(json!({ "zdr": true })));
+        assert_eq!(merged, with(json!({ "order": ["x"], "zdr": true })));
+        assert_eq!(with(json!(null)).over(&merged), with(json!(null)));
     }
 }

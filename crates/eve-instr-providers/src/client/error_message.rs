@@ -17,7 +17,9 @@ pub(super) fn error(
     let said = endpoint.redact(&failure.message, &prompt.options.headers);
     let message = first_words(&said, QUOTED_CHARACTERS);
     if failure.kind == FailureKind::Overflow {
-        return ModelError::overflow(&message, failure.window);
+        failure.message = ModelError::overflow(&message, failure.window).message;
+        failure.status.take_if(|status| *status < 300);
+        return failure;
     }
     let mut text = format!("{id} at {} failed", endpoint.address());
     if attempts > 1 {

@@ -27,21 +27,19 @@ pub struct ModelFacts {
 impl ModelFacts {
     /// The facts about the model of `profile`.
     pub fn of(profile: &ModelProfile) -> Self {
+        Self::with_options(profile, &CallOptions::default())
+    }
+
+    /// The same, with the limit on output tokens that a call with these `options` sends.
+    pub fn with_options(profile: &ModelProfile, options: &CallOptions) -> Self {
         // Through the gateway, a model has the same window as at its own provider.
         let (provider, name) = provider_and_name(&profile.id);
         let model = ParsedModelId::new(provider, name);
         Self {
             context_window: table::look_up(&model, |row| row.window).flatten(),
-            reply_limit: Dialect::from_profile(profile).and_then(|dialect| dialect.max_tokens),
+            reply_limit: Dialect::from_profile(profile)
+                .map_or(options.max_output_tokens, |it| options::reply_limit(&it, options)),
         }
-    }
-
-    /// The same, with the limit on output tokens that the `modelOptions` of `options` may set.
-    pub fn with_options(profile: &ModelProfile, options: &CallOptions) -> Self {
-        let facts = Self::of(profile);
-        let dialect = options.model_options.as_ref().and_then(|_| Dialect::from_profile(profile));
-        let stated = dialect.and_then(|dialect| options::reply_limit(&dialect, options));
-        Self { reply_limit: stated.or(facts.reply_limit), ..facts }
     }
 }
 

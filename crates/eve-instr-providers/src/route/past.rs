@@ -77,15 +77,6 @@ impl Route {
         Ok(())
     }
 
-    /// Whether two profiles have the same model id and reasoning settings. Other parameters are ignored,
-    /// since they can differ between releases and servers.
-    pub fn is_same_model(left: &ModelProfile, right: &ModelProfile) -> bool {
-        let [left_thinking, right_thinking] = [left, right]
-            .map(|it| Dialect::from_profile(it).map(|it| (it.effort, it.thinking_budget)));
-        left.id == right.id
-            && left_thinking.zip(right_thinking).is_none_or(|(left, right)| left == right)
-    }
-
     /// The host, and any port, that gets this route's calls. `echo` has none.
     #[cfg(feature = "http")]
     pub fn host(&self) -> Result<Option<String>, RouteError> {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_mock::Api;
-use eve_instr_model::{CallOptions, Prompt, ToolSpec};
+use eve_instr_model::{CallOptions, Prompt, ToolChoice, ToolSpec};
+use eve_instr_providers::ModelFacts;
 use serde_json::{Value, json};
 
 use crate::{
@@ -123,4 +124,25 @@ async fn a_thinking_mode_that_the_model_lacks_becomes_one_that_it_has() {
         let sent = json!([body["thinking"]["type"], body["output_config"]["effort"]]);
         assert_eq!(sent, expected, "{model} {mode}");
     }
+}
+
+#[tokio::test]
+async fn thinking_stays_off_when_a_call_is_forced() {
+    let mut prompt = with_options(&json!({ "anthropic": { "thinking": { "type": "disabled" } } }));
+    prompt.options.tool_choice = Some(ToolChoice::Required);
+    let body = Client::of_model(Api::Messages, "claude-sonnet-5").sent(&prompt).await;
+    assert_eq!(body["thinking"]["type"], "disabled");
+}
+
+#[tokio::test]
+async fn the_lowest_limit_on_a_reply_binds_the_request_its_thinking_and_the_window() {
+    let thinking = json!({ "type": "enabled", "budgetTokens": 8000 });
+    let mut prompt =
+        with_options(&json!({ "anthropic": { "thinking": thinking, "max_tokens": 4000 } }));
+    prompt.options.max_output_tokens = Some(30_000);
+    let client = Client::of_model(Api::Messages, "claude-sonnet-4.5");
+    let body = client.sent(&prompt).await;
+    assert_eq!(json!([body["max_tokens"], body["thinking"]["budget_tokens"]]), json!([4000, 2000]));
+    let facts = ModelFacts::with_options(client.model.profile(), &prompt.options);
+    assert_eq!(facts.reply_limit, Some(4000));
 }

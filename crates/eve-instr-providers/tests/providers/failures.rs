@@ -230,6 +230,7 @@ async fn an_overflow_gives_the_stated_window_and_never_the_size_of_the_prompt() 
         let outcome = Client::once(Api::Chat).hello([Script::raw(400, *wording)]).await;
         let error = failure(outcome);
         assert_eq!((error.kind, error.window), (FailureKind::Overflow, *window), "{wording}");
+        assert_eq!(error.status, Some(400));
     }
 }
 

@@ -2,11 +2,8 @@
 
 use std::{iter::Sum, ops::AddAssign};
 
-use eve_instr_model::{CallOptions, Timestamp, Usage};
-use eve_instr_runtime::{
-    Diff,
-    providers::{Prices, Rates},
-};
+use eve_instr_model::{Timestamp, Usage};
+use eve_instr_runtime::providers::Rates;
 use serde::{Serialize, Serializer};
 
 /// Tokens as providers counted them, and what they cost.
@@ -25,20 +22,6 @@ pub struct PricedTokens {
 }
 
 impl PricedTokens {
-    /// The cost, at current prices, of sending and caching again the part of the prompt after the cache break
-    /// in `diff`. The tokens are an estimate.
-    pub fn of_diff(prices: &Prices, diff: &Diff) -> Self {
-        let Some(prefix) = diff.broken_prefix() else {
-            return Self::default();
-        };
-        let (input, whole) = (prefix.afresh, prefix.kept + prefix.afresh);
-        let mut options = CallOptions::default();
-        options.model_options = diff.model_options.clone();
-        let rates =
-            diff.model.as_ref().and_then(|model| prices.rates(model, &options, now(), whole));
-        Self::priced(uncached(input), rates)
-    }
-
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
         let usd = rates.map(|rates| rates.usd(usage));
         let amount = Self { usage, usd, ..Self::default() };

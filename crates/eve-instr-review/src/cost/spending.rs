@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use eve_instr_model::{CallOptions, ModelProfile, Usage, counted};
 use eve_instr_runtime::{
-    CallReport, PastCall, Totals,
+    CallReport, Diff, PastCall, Totals,
     providers::{Prices, Rates},
 };
 use serde::Serialize;
@@ -80,6 +80,32 @@ impl Spending {
             caveats.add(&call.model, cost);
         }
         counts
+    }
+
+    /// The cost, at current prices, of sending and caching again what follows the cache break in each of
+    /// `diffs`. The tokens are an estimate, and `totals` stays empty.
+    pub fn of_diffs<'a>(prices: &Prices, diffs: impl IntoIterator<Item = &'a Diff>) -> Self {
+        let mut sum = Self::default();
+        for diff in diffs {
+            let Some(prefix) = diff.broken_prefix() else { continue };
+            let model = diff
+                .model
+                .clone()
+                .unwrap_or_else(|| ModelProfile::new(ModelProfile::UNNAMED).into());
+            let mut options = CallOptions::default();
+            options.model_options = diff.model_options.clone();
+            let rates = prices.rates(&model, &options, amount::now(), prefix.kept + prefix.afresh);
+            let cost = CallCost::at_rates(
+                prices,
+                &model,
+                rates,
+                Some(amount::uncached(prefix.afresh)),
+                None,
+            );
+            sum.amount += cost.amount;
+            sum.caveats.add(&model.id, &cost);
+        }
+        sum
     }
 
     /// The caveats of the sum, as sentences. A sum with no dollars has no caveat about prices.

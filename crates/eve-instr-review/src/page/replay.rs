@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use eve_instr_model::without_urls;
 use serde_json::json;
 
 use super::{render, shown_change};
@@ -16,6 +17,7 @@ pub fn replay_page(replay: &Replay) -> String {
             Vec::from_iter(tally.into_iter().map(|(answer, count)| (answer.to_string(), count)))
         });
         let CallComparison { effect, input, edits, failures, .. } = call;
+        let failures = Vec::from_iter(failures.iter().map(|it| without_urls(it)));
         json!({
             "title": call.to_string(), "effect": effect, "input": input, "edits": edits,
             "sides": sides, "failures": failures,

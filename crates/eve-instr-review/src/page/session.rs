@@ -8,8 +8,8 @@ use std::{ops::ControlFlow, path::Path};
 use eve_instr_loader::Inspection;
 use eve_instr_model::{Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
-    BreakCause, CallReport, Change, Error, MessageChanges, PartKind, PastCall, Prompt, PromptPart,
-    Session, SkillRequest, TranscriptEvent, providers::Prices,
+    BreakCause, CallReport, Change, Error, MessageChanges, MessageTracker, PartKind, PastCall,
+    Prompt, PromptPart, Session, SkillRequest, TranscriptEvent, providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -97,7 +97,6 @@ struct PagePromptPart {
 #[derive(Default)]
 struct PreviousCall {
     prompt: Prompt,
-    reply: Option<Message>,
     /// The indexes in `lists` of the call's tools and system entries.
     lists: Option<(usize, usize)>,
     /// The call's messages, as indexes in the tree of messages.
@@ -119,6 +118,7 @@ struct PageBuilder<'a> {
     messages: IndexSet<(Option<usize>, usize)>,
     calls: Vec<Value>,
     previous: PreviousCall,
+    tracker: MessageTracker,
 }
 
 impl PageBuilder<'_> {
@@ -152,12 +152,8 @@ impl PageBuilder<'_> {
             _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
         };
         let (history, shared) = (&prompt.messages, report.shared_messages);
-        let MessageChanges { added, removed, .. } = MessageChanges::between(
-            &previous.prompt.messages,
-            previous.reply.as_ref(),
-            history,
-            shared,
-        );
+        let MessageChanges { added, removed, .. } = self.tracker.changes(&report, history);
+        self.tracker.advance(&report, history);
         let removed = self.parts_at(&removed, &previous.messages);
         previous.messages.truncate(shared);
         let messages = history.iter_from(shared).zip(PromptPart::of_messages(history, shared));
@@ -201,12 +197,7 @@ impl PageBuilder<'_> {
         }));
         if !report.is_summary {
             previous.denials.extend(denials);
-            self.previous = PreviousCall {
-                prompt,
-                reply: report.reply,
-                lists: Some((tools, system)),
-                ..previous
-            };
+            self.previous = PreviousCall { prompt, lists: Some((tools, system)), ..previous };
         }
     }
 

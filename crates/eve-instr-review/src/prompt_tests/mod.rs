@@ -229,7 +229,7 @@ impl Verdict {
 }
 
 fn parse(text: &str) -> Result<Scenario, Diagnostic> {
-    toml::from_str(text).map_err(|error| {
+    Scenario::parse(text).map_err(|error| {
         let mut problem = problem(error.message());
         if let Some(span) = error.span() {
             problem.line = files::lines_of(text, [span.start]).next();

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use eve_instr_model::{Caller, Channel, JsonText, SessionId, TenantId, Timestamp, ToolOutput};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
-use toml::Spanned;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
 
 /// The largest value of `times`.
 const MOST_REPEATS: usize = 10_000;
@@ -147,6 +150,24 @@ pub(super) struct PinnedState(pub(super) BTreeMap<String, JsonText>);
 #[derive(Clone, Copy)]
 pub(super) struct ScenarioTime(pub(super) Timestamp);
 
+impl Scenario {
+    pub(super) fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        let mut table = DeTable::parse(text)?;
+        table.get_mut().iter_mut().for_each(|(_, value)| dates_to_text(value));
+        Self::deserialize(toml::Deserializer::from(table))
+    }
+}
+
+/// JSON has no dates, so a bare date or time stands for its text.
+fn dates_to_text(value: &mut Spanned<DeValue<'_>>) {
+    match value.get_mut() {
+        DeValue::Table(table) => table.iter_mut().for_each(|(_, value)| dates_to_text(value)),
+        DeValue::Array(items) => items.iter_mut().for_each(dates_to_text),
+        DeValue::Datetime(time) => *value.get_mut() = DeValue::String(time.to_string().into()),
+        _ => {}
+    }
+}
+
 impl Step {
     /// The step's action, or why the step is invalid.
     pub(super) fn action(&self) -> Result<StepAction<'_>, &'static str> {
@@ -259,10 +280,7 @@ impl<'de> Deserialize<'de> for PinnedState {
 
 impl<'de> Deserialize<'de> for ScenarioTime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text,
-            other => other.to_string(),
-        };
+        let text = as_text(&Value::deserialize(deserializer)?);
         match text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond()) {
             Ok(milliseconds @ 0..) => Ok(Self(Timestamp(milliseconds))),
             _ => Err(de::Error::custom(

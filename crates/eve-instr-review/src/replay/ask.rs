@@ -6,7 +6,7 @@ use eve_instr_model::{
     BoxError, Chunk, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Usage,
     estimate_tokens,
 };
-use eve_instr_runtime::providers::{Prices, Route};
+use eve_instr_runtime::{Change, providers::Prices};
 use futures_util::{StreamExt, stream};
 
 use super::{AnswerSample, CallComparison, EffectOnAnswer, Replay};
@@ -117,6 +117,7 @@ impl Replay {
                     let sample = AnswerSample::of(
                         &Message { origin: Origin::Model, parts: reply.parts },
                         &call.prompts,
+                        is_edited,
                     );
                     if is_edited { &mut call.edited } else { &mut call.unedited }.push(sample);
                     (reply.usage, reply.retry_usage)
@@ -154,7 +155,7 @@ impl Replay {
                     .options
                     .model
                     .clone()
-                    .filter(|it| is_edited || Route::is_same_model(&first, it));
+                    .filter(|it| is_edited || Change::of_models(&first, it).is_none());
                 let wanted = ReplayDestination { tenant: call.tenant.clone(), first, named };
                 // Search from the end: calls are grouped by session, so a match is usually recent.
                 let destination =

@@ -77,7 +77,7 @@ impl CallComparison {
             input: input.map(|message| message.text().into_owned()).unwrap_or_default(),
             edits,
             effect: EffectOnAnswer::Unknown,
-            stored: AnswerSample::of(reply, &call),
+            stored: AnswerSample::of(reply, &call, false),
             unedited: Vec::new(),
             edited: Vec::new(),
             failures: Vec::new(),
@@ -107,10 +107,13 @@ impl CallComparison {
 }
 
 impl AnswerSample {
-    pub(super) fn of(reply: &Message, call: &ReplayedCall) -> Self {
-        let actions = reply.tool_calls().map(|it| call.normalize(it));
-        let mut actions: Vec<_> =
-            actions.map(|(tool, input)| SampledToolCall { tool, input }).collect();
+    pub(super) fn of(reply: &Message, call: &ReplayedCall, is_edited: bool) -> Self {
+        let reply = call.normalize(reply, is_edited);
+        let action = |ToolCall { name, arguments, .. }: &ToolCall| SampledToolCall {
+            tool: name.clone(),
+            input: serde_json::from_str(arguments).unwrap_or_else(|_| arguments.as_str().into()),
+        };
+        let mut actions: Vec<_> = reply.tool_calls().map(action).collect();
         actions.sort_by_cached_key(|action| (action.tool.clone(), action.input.to_string()));
         Self { text: reply.text().trim().into(), actions }
     }

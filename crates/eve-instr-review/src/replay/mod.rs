@@ -11,9 +11,7 @@ use std::{
 };
 
 use eve_instr_model::{Digest, ModelProfile, Origin, TenantId};
-use eve_instr_runtime::{
-    Change, ChangeKind, Error, ReplayCaveat, ReplayOptions, ReplayedCall, Session, providers::Route,
-};
+use eve_instr_runtime::{Change, Error, ReplayCaveat, ReplayOptions, ReplayedCall, Session};
 use serde::Serialize;
 
 pub use self::{
@@ -140,12 +138,9 @@ impl Replay {
         self.caveats.extend(call.caveats.drain(..));
         let mut changes = std::mem::take(&mut call.changes);
         let first = &*call.stored.model;
-        let other = self.options.model.as_ref().filter(|it| !Route::is_same_model(first, it));
-        if let Some(other) = other {
-            let (was, now) = (first.id.clone(), other.id.clone());
-            let now = if now == was { now + ", with other reasoning" } else { now };
-            let named = |id| vec![("model".to_owned(), id)];
-            changes.splice(..0, Change::among(ChangeKind::Setting, named(was), named(now)));
+        if let Some(other) = self.options.model.as_ref().and_then(|it| Change::of_models(first, it))
+        {
+            changes.insert(0, other);
         } else if changes.is_empty() && call.edited.digest() == call.stored.prompt.digest() {
             self.skipped.unchanged += 1;
             return;

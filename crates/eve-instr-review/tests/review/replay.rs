@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, sync::Arc};
 
-use eve_instr_model::{Agent, Instruction, LanguageModel};
+use eve_instr_model::{Agent, CallOptions, FailureKind, Instruction, LanguageModel, ModelError};
 use eve_instr_review::{EffectOnAnswer, Replay, replay_page};
 use eve_instr_runtime::{
     ReplayOptions, Reply, Runtime,
@@ -44,6 +44,32 @@ async fn a_client_of_another_model_is_sent_nothing() {
     let refusal = ask(&mut replay, Scripted::new().with_id("other").text("No.")).await.unwrap_err();
     assert!(refusal.contains("not sent to other"), "{refusal}");
     assert_eq!((replay.spent.calls, replay.calls[0].effect), (0, EffectOnAnswer::Unknown));
+}
+
+#[tokio::test]
+async fn a_fenced_answer_is_the_same_answer() {
+    let (store, fenced) =
+        (Arc::new(MemoryStore::default()), || Scripted::new().text("```json\n1\n```"));
+    let session = |policy: &str| {
+        let agent = Agent::builder().instruction("policy", Instruction::system(policy));
+        let runtime =
+            Runtime::builder(agent.build().unwrap(), store.clone()).model(Arc::new(fenced()));
+        let options = CallOptions::default().reply_schema(json!({ "type": "number" }));
+        runtime.call_options(options).build().session("s".parse().unwrap())
+    };
+    session("Count.").send("How many?").await.unwrap();
+    let mut replay = Replay::new(ReplayOptions::default());
+    replay.add(&session("Count well.")).await.unwrap();
+    ask(&mut replay, fenced()).await.unwrap();
+    assert_eq!(replay.calls[0].effect, EffectOnAnswer::Same);
+}
+
+#[tokio::test]
+async fn the_page_names_no_server() {
+    let mut replay = edited(1).await;
+    let failure = || ModelError::new(FailureKind::Rejected, "m at http://inner.example/v1 failed");
+    ask(&mut replay, Scripted::from_fn(move |_| Err(failure()))).await.unwrap();
+    assert!(replay_page(&replay).contains("m at [URL] failed"));
 }
 
 #[tokio::test]

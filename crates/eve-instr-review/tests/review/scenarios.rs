@@ -235,3 +235,15 @@ async fn a_step_that_parks_must_have_used_its_pinned_results() {
     let shown = format!("{verdict:?}");
     assert!(shown.contains("`absent` has a `result`, and its call was refused"), "{shown}");
 }
+
+#[tokio::test]
+async fn a_bare_date_is_its_text() {
+    let reply = "{ tool = 'pay', input = { on = [2026-03-01] }, result = 09:30:00 }";
+    let scenario = Scenario::new(format!("[[step]]\nsend = 'Pay'\nreplies = [{reply}]"));
+    assert!(scenario.update(policy("Be brief.").tool(pay(&Arc::default()))).await.passed());
+    let snapshot = scenario.snapshot();
+    assert!(
+        snapshot.contains(r#"{"on":["2026-03-01"]}"#) && !snapshot.contains("toml_"),
+        "{snapshot}"
+    );
+}

@@ -29,7 +29,13 @@ pub struct SkillRequest {
 impl SkillRequest {
     /// The request that the message at `index` answers, if that message holds a skill's text.
     pub fn answered_at(history: &History, index: usize) -> Option<Self> {
-        let (id, _) = history.get(index).filter(|it| holds_skill(it))?.tool_result()?;
+        history.get(index).filter(|it| holds_skill(it))?;
+        Self::made_for(history, index)
+    }
+
+    /// The request whose result is at `index`, even if that result is an error.
+    pub(crate) fn made_for(history: &History, index: usize) -> Option<Self> {
+        let (id, _) = history.get(index).filter(|it| is_skill_result(it))?.tool_result()?;
         let mut earlier = (0..index).rev().filter_map(|index| history.get(index));
         let reply = earlier.find(|message| message.role() == MessageRole::Assistant)?;
         Self::of(reply.tool_calls().find(|call| call.id == id)?)
@@ -52,8 +58,16 @@ impl SkillRequest {
 
 /// Whether `message` is the result of a call that loaded a skill.
 pub(crate) fn holds_skill(message: &Message) -> bool {
+    is_skill_result(message) && message.tool_result().is_some_and(|(_, output)| !output.is_error)
+}
+
+fn is_skill_result(message: &Message) -> bool {
     matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL)
-        && message.tool_result().is_some_and(|(_, output)| !output.is_error)
+}
+
+/// The name of a skill's body, or of its supporting `file`, in a report.
+pub(crate) fn label(name: &str, file: Option<&str>) -> String {
+    file.map_or(name.into(), |path| format!("{name}/{path}"))
 }
 
 /// The results at `indexes` that hold the body of a skill, each with the skill's name.

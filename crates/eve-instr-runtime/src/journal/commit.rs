@@ -18,14 +18,14 @@ pub(crate) struct StoredCommit {
     pub(crate) at: Option<Timestamp>,
     /// The commit as it is stored.
     pub(crate) bytes: Vec<u8>,
-    /// The number of entries between the latest `TurnEnded` and this commit, if the reader has seen one.
-    pub(super) since_turn_end: Option<usize>,
+    /// Whether the reader saw only changes of state between a `TurnEnded` and this commit.
+    pub(super) is_after_turn_end: bool,
 }
 
 impl StoredCommit {
     pub(crate) fn decode(Record { revision, entries: bytes }: Record) -> Result<Self, DecodeError> {
         let DecodedCommit { entries, is_checked, at } = journal::decode(&bytes, revision)?;
-        Ok(Self { revision, entries, is_checked, at, bytes, since_turn_end: None })
+        Ok(Self { revision, entries, is_checked, at, bytes, is_after_turn_end: false })
     }
 
     /// Applies `entry` to `state`, or returns false if the entry reveals damage. In a commit with no
@@ -64,19 +64,17 @@ impl StoredCommit {
             (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => {
                 ImpliedFact::ToolState(values)
             }
-            // Only a change of state can stand between a turn's end and its capture.
-            (_, Entry::Captured) if matches!(self.distance_from_turn_end(index), Some(..=1)) => {
-                ImpliedFact::CaptureOfLastTurn
-            }
+            (_, Entry::Captured) if self.follows_turn_end(index) => ImpliedFact::CaptureOfLastTurn,
             _ => ImpliedFact::Nothing,
         }
     }
 
-    /// How many entries lie between the latest end of a turn and the entry at `index`.
-    pub(super) fn distance_from_turn_end(&self, index: usize) -> Option<usize> {
-        let mut earlier = self.entries[..index].iter().rev();
-        let within = earlier.position(|entry| matches!(entry, Entry::TurnEnded(_)));
-        within.or(self.since_turn_end.map(|distance| distance + index))
+    /// Whether only changes of state lie between the end of a turn and the entry at `index`.
+    pub(super) fn follows_turn_end(&self, index: usize) -> bool {
+        let is_of_state =
+            |entry: &&Entry| matches!(entry, Entry::StateChanged(_) | Entry::StateEdited(_));
+        let other = self.entries[..index].iter().rfind(|entry| !is_of_state(entry));
+        other.map_or(self.is_after_turn_end, |entry| matches!(entry, Entry::TurnEnded(_)))
     }
 
     /// The time of each entry. A call is stored when it is made, so the entries that lead up to a call take

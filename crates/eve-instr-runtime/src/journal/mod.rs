@@ -20,7 +20,7 @@ pub(crate) use commit::StoredCommit;
 pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
 pub(crate) use index::{IndexBuilder, IndexKey, turn_status};
 pub(crate) use log::SessionLog;
-pub(crate) use queue::{HeldLock, QueueTicket, SessionQueues};
+pub(crate) use queue::{HeldLock, QueueTicket, SessionQueues, release_lock};
 pub(crate) use reader::{CommitReader, SalvagedCommits};
 pub(crate) use store::Journal;
 pub(crate) use watch::SessionWatch;

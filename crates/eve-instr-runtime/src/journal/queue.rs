@@ -126,12 +126,19 @@ pub(crate) struct HeldLock {
 }
 
 impl HeldLock {
-    /// Releases the lock before returning `result`, since the program may then exit. If the store was
-    /// unavailable, the lock is only dropped, which frees it without waiting for the store again.
     pub(crate) async fn release<T>(self, result: Result<T, Error>) -> Result<T, Error> {
-        if !matches!(result, Err(Error::Store(StoreError::Unavailable(_)))) {
-            self.lock.release().await;
-        }
-        result
+        release_lock(self.lock, result).await
     }
+}
+
+/// Releases `lock` before returning `result`, since the program may then exit. If the store was
+/// unavailable, the lock is only dropped, which frees it without waiting for the store again.
+pub(crate) async fn release_lock<T>(
+    lock: SessionLock,
+    result: Result<T, Error>,
+) -> Result<T, Error> {
+    if !matches!(result, Err(Error::Store(StoreError::Unavailable(_)))) {
+        lock.release().await;
+    }
+    result
 }

@@ -36,7 +36,7 @@ impl Journal {
             head,
             page_size,
             page,
-            since_turn_end: None,
+            is_after_turn_end: false,
         }
     }
 
@@ -161,8 +161,8 @@ pub(crate) struct CommitReader<'a> {
     pub(crate) head: Revision,
     page_size: u64,
     page: std::vec::IntoIter<Record>,
-    /// How many entries have been read since the latest end of a turn.
-    since_turn_end: Option<usize>,
+    /// Whether only changes of state have been read since the end of a turn.
+    is_after_turn_end: bool,
 }
 
 enum CommitRead {
@@ -249,8 +249,8 @@ impl CommitReader<'_> {
         let Some(record) = record else { return Ok(CommitRead::Damage) };
         match StoredCommit::decode(record) {
             Ok(mut commit) => {
-                commit.since_turn_end = self.since_turn_end;
-                self.since_turn_end = commit.distance_from_turn_end(commit.entries.len());
+                commit.is_after_turn_end = self.is_after_turn_end;
+                self.is_after_turn_end = commit.follows_turn_end(commit.entries.len());
                 self.next += 1;
                 Ok(CommitRead::Commit(commit))
             }

@@ -20,7 +20,8 @@ pub enum TurnEvent {
     Usage(CallUsage),
     /// A tool call has been reviewed and is being answered. Not sent while the call waits for approval.
     ToolCalled(ToolCall),
-    /// A tool call has its result. It holds only what the model is told.
+    /// A call that was sent as `ToolCalled` has its result. It holds only what the model is told. Not sent for
+    /// an [`Answer`](crate::Answer) that the program gave, or for a call whose turn ended first.
     ToolFinished(ToolCall, ToolOutput),
     /// This many tool results were shortened, so the model now sees only part of each.
     Shortened(usize),

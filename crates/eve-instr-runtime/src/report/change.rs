@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use eve_instr_model::{CallOptions, JsonText, Message};
+use eve_instr_model::{CallOptions, EveRule, EveRules, JsonText, Message, ModelProfile};
+use eve_instr_providers::reasoning_of;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Prompt, PromptPart,
     rules::folds::{ListDiff, PromptDiff},
 };
+
+/// The source of a change that only reorders others.
+const ORDER: &str = "(order)";
 
 /// Pairs of a source's name and its text.
 pub(super) type SourceTexts = Vec<(String, String)>;
@@ -105,6 +109,24 @@ impl Change {
         (before != after).then_some(Self { kind, source, before, after })
     }
 
+    /// The change of a model's id, or else of its reasoning. Other parameters are ignored, since they can
+    /// differ between releases and servers.
+    pub fn of_models(old: &ModelProfile, new: &ModelProfile) -> Option<Self> {
+        Self::of_setting("model", [old, new].map(|it| Some(it.id.clone()))).or_else(|| {
+            Self::of_setting("reasoning", [reasoning_of(old)?, reasoning_of(new)?].map(Some))
+        })
+    }
+
+    /// The changes to static user text. If the rules renew that text, an edit reaches live sessions too.
+    pub(super) fn of_seeds(old: SourceTexts, new: SourceTexts, rules: EveRules) -> Vec<Self> {
+        let mut changes = Self::among_ordered(ChangeKind::Seed, old, new);
+        let renewed = changes.iter_mut().filter(|it| it.after.is_some() && it.source != ORDER);
+        for change in renewed.filter(|_| rules.has(EveRule::RenewUserInstructions)) {
+            change.kind = ChangeKind::User;
+        }
+        changes
+    }
+
     /// The change from the `modelOptions` of the `stored` options to `present`, if they differ.
     pub(super) fn of_model_options(
         stored: &CallOptions,
@@ -132,7 +154,7 @@ impl Change {
             let [before, after] = orders.map(|items| {
                 Some(items.into_iter().map(|it| describe(it).0).collect::<Vec<_>>().join("\n"))
             });
-            Self { kind, source: "(order)".into(), before, after }
+            Self { kind, source: ORDER.into(), before, after }
         });
         diff.edits.into_iter().map(edit).chain(reordering).collect()
     }

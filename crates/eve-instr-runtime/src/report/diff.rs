@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, EveRule, JsonText, ModelProfile, Role, Scope, Skill, Source,
-    ToolSet, ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, JsonText, ModelProfile, Role, Scope, Skill, Source, ToolSet,
+    ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::change::SourceTexts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
+    builtins::skills,
     rules::{Deployment, folds, statics},
     turn::{PARKED_AGENTS, USAGE_LIMIT},
 };
@@ -63,10 +64,7 @@ impl Diff {
         let [old_tools, new_tools] =
             [old, new].map(|it| deferred(it.tools().iter().map(AgentTool::spec)));
         changes.extend(Change::among(ChangeKind::Tool, old_tools, new_tools));
-        // With this rule, edited user text also reaches live sessions, so it is not a seed change.
-        let renews = new.settings().rules.has(EveRule::RenewUserInstructions);
-        let kind = if renews { ChangeKind::User } else { ChangeKind::Seed };
-        changes.extend(Change::among_ordered(kind, seeds(old), seeds(new)));
+        changes.extend(Change::of_seeds(seeds(old), seeds(new), new.settings().rules));
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
@@ -198,7 +196,7 @@ fn skills(agent: &Agent) -> SourceTexts {
         texts.push((label, format!("{description}\n\n{}", content.trim())));
         for (path, text) in files {
             let text = text.as_deref().unwrap_or("(not text)");
-            texts.push((format!("{name}/{path}"), text.trim().into()));
+            texts.push((skills::label(name, Some(path)), text.trim().into()));
         }
     }
     texts

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use eve_instr_model::{History, Message};
 
 use super::parts::PromptPart;
+use crate::CallReport;
 
 /// How a call's history differs from the previous call's. A message that only moved is in neither list.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,15 +17,37 @@ pub struct MessageChanges {
     pub removed: Vec<usize>,
 }
 
+/// Follows a session's calls in order, and compares each with the ordinary call before it.
+#[derive(Debug, Clone, Default)]
+pub struct MessageTracker {
+    history: History,
+    reply: Option<Message>,
+}
+
+impl MessageTracker {
+    /// The changes in the `history` of `call`. A summary's prompt stands alone, so all of it is added.
+    pub fn changes(&self, call: &CallReport, history: &History) -> MessageChanges {
+        let earlier = if call.is_summary { &Self::default() } else { self };
+        MessageChanges::between(
+            &earlier.history,
+            earlier.reply.as_ref(),
+            history,
+            call.shared_messages,
+        )
+    }
+
+    /// Moves past `call`.
+    pub fn advance(&mut self, call: &CallReport, history: &History) {
+        if !call.is_summary {
+            *self = Self { history: history.clone(), reply: call.reply.clone() };
+        }
+    }
+}
+
 impl MessageChanges {
     /// Compares `later` with `earlier`, to which the model gave `reply`. Their first `shared` messages are
     /// the same.
-    pub fn between(
-        earlier: &History,
-        reply: Option<&Message>,
-        later: &History,
-        shared: usize,
-    ) -> Self {
+    fn between(earlier: &History, reply: Option<&Message>, later: &History, shared: usize) -> Self {
         Self::matching(earlier, later, shared, |parts| {
             let Some(reply) = reply.map(PromptPart::of_message) else { return Some(later.len()) };
             parts.iter().rfind(|(_, part)| *part == reply).map(|(index, _)| *index)

@@ -20,7 +20,7 @@ pub use change::{Change, ChangeKind};
 pub use diff::Diff;
 pub use impact::{Impact, SessionGroup};
 pub use manifest::AgentManifest;
-pub use message_changes::MessageChanges;
+pub use message_changes::{MessageChanges, MessageTracker};
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use replay::{ReplayCaveat, ReplayOptions, ReplayedCall};

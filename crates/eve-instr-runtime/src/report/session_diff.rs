@@ -7,7 +7,6 @@ use eve_instr_model::{
     is_blank,
     journal::{Ending, Entry, TurnStart},
 };
-use eve_instr_providers::reasoning_of;
 
 use super::{
     change::{SourceTexts, joined_by_source, named},
@@ -52,16 +51,12 @@ impl Session {
         let next_model = next_model(model, &preview.model);
         diff.model = Some(next_model.clone());
         diff.model_options = preview.prompt.options.model_options.clone();
-        let ids = [model, next_model].map(|it| Some(it.id.clone()));
-        diff.changes.extend(Change::of_setting("model", ids));
+        // Without a deployment, other reasoning can come only from the handle's own route.
+        let is_deployed = diff.changes_deployment || model.id != next_model.id;
+        diff.changes.extend(Change::of_models(model, next_model).filter(|_| is_deployed));
         let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
         diff.changes.extend(Change::of_setting("rules", rules));
         if diff.changes_deployment {
-            if let [Some(before), Some(after)] = [model, next_model].map(|it| reasoning_of(it))
-                && model.id == next_model.id
-            {
-                diff.changes.extend(Change::of_setting("reasoning", [Some(before), Some(after)]));
-            }
             diff.changes
                 .extend(Change::of_model_options(&state.prompt.options, &diff.model_options));
         }
@@ -71,7 +66,7 @@ impl Session {
         diff.changes.extend(tool_code(&state, agent, &tools));
 
         let seeded = state.tracking.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
-        let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
+        let mut of_seeds = Change::of_seeds(seeded, seeds(agent), next.rules);
         if next.rules.has(EveRule::RenewUserInstructions) {
             // Edits appear in the appended text, so keep only the removals whose text is still in history.
             let in_history: Vec<_> =

@@ -99,12 +99,12 @@ pub(crate) fn update_prompt(
         draft.stage(Entry::DeferredTools(tools.deferred.clone()));
     }
     set_system_text(draft, deployment, resolved);
-    let renews = draft.state().rules.has(EveRule::RenewUserInstructions);
-    if renews {
+    if draft.state().rules.has(EveRule::RenewUserInstructions) {
         add_static_text(draft, deployment);
     }
+    let repeats = draft.state().repeats_functions(&rules.window);
     for (source, value) in &resolved.functions {
-        track_function(draft, source, user_text(value), restore || renews);
+        track_function(draft, source, user_text(value), repeats);
     }
     // A function that has left the agent cannot bring its removed text back.
     let removed = draft.state().tracking.removed_functions();

@@ -11,6 +11,7 @@ use super::{
     State, TurnState, statics,
     window::{self, WindowSettings},
 };
+use crate::builtins::skills::NO_MORE_SKILLS;
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
@@ -105,17 +106,24 @@ impl State {
             && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }
 
-    /// Whether a message from `origin` is added again immediately if a summary removes it.
-    pub(super) fn returns(&self, origin: &Origin, settings: &WindowSettings) -> bool {
-        let Origin::Instruction { source, scope } = origin else {
-            return matches!(origin, Origin::Announcement(_));
+    /// Whether a function's unchanged text is appended again after its removal.
+    pub(super) fn repeats_functions(&self, settings: &WindowSettings) -> bool {
+        settings.restores_context || self.rules.has(EveRule::RenewUserInstructions)
+    }
+
+    /// Whether `message` is added again immediately if a summary removes it.
+    pub(super) fn returns(&self, message: &Message, settings: &WindowSettings) -> bool {
+        let Origin::Instruction { source, scope } = &message.origin else {
+            // That notice only corrects a list in history, which the summary removes too.
+            return matches!(message.origin, Origin::Announcement(_))
+                && message.text() != NO_MORE_SKILLS;
         };
-        let (agent, renews) = (&settings.agent, self.renews(origin));
+        let (agent, renews) = (&settings.agent, self.renews(&message.origin));
         match scope {
             // A function's text comes back only if the function still runs, and still gives text.
             Scope::Function => {
                 let mut functions = agent.dynamic_instructions().filter(|it| it.source() == source);
-                (renews || settings.restores_context)
+                self.repeats_functions(settings)
                     && self.tracking.function(source).is_some()
                     && functions.any(|it| it.resolver(Scope::Function).is_some())
             }

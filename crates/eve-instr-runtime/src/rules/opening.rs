@@ -59,7 +59,7 @@ pub(crate) fn start(
         // A repeat of the session's first delivery may give the same predecessor and history again.
         let stored = started.predecessor.as_ref().map(|stored| &stored.id);
         let is_same_predecessor = predecessor.is_none() || predecessor.as_ref() == stored;
-        let digest = || History::from_iter(imported.iter().cloned()).digest();
+        let digest = || History::from_iter(draft.secrets.redact(imported.clone())).digest();
         let is_same_history = imported.is_empty() || started.imported == digest();
         if !(is_same_predecessor && is_same_history) {
             return Err(Error::AlreadyStarted(session.clone()));

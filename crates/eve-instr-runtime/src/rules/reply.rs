@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 
 use eve_instr_model::{
-    FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, ToolCall, Usage,
-    journal::{Ending, Entry, TurnStart},
+    CallOptions, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, ToolCall, Usage,
+    describe_error,
+    journal::{Ending, Entry, Shortening, TurnStart},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
+    without_urls,
 };
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
 use super::{CallRules, Draft, LocalTurnProgress, State, Toolbox, review, window};
-use crate::{FinalReply, Warning, error::describe_without_urls};
+use crate::{FinalReply, Warning};
 
 /// A call id is not reused within this many messages. Some servers restart their numbering in each reply, and
 /// a repeated approval must not match a later call.
@@ -20,8 +22,11 @@ const CUT_OFF: &str = "the reply reached its length limit before the arguments w
     Call again with shorter arguments, or split the work over several calls.";
 
 /// The decision to retry a failed call, now that its prompt or its options have changed.
+#[derive(Default)]
 pub(crate) struct Retry {
     pub(crate) warning: Option<Warning>,
+    /// The results to shorten first.
+    pub(crate) shortened: Vec<Shortening>,
 }
 
 /// Validates `reply` and adds it to history. A reply with no tool calls completes the turn.
@@ -44,9 +49,7 @@ pub(crate) fn accept(
     check_size(&message).map_err(bad_reply)?;
     let is_cut_off = truncated && message.tool_calls().last().is_some_and(is_incomplete);
     repair_calls(&mut message, draft.state(), tools);
-    if draft.state().prompt.options.reply_schema.is_some() {
-        message.parts.iter_mut().for_each(remove_code_fence);
-    }
+    repair_text(&mut message, &draft.state().prompt.options);
     let last_call = message.tool_calls().last().cloned();
     if last_call.is_none() && message.origin == Origin::Model {
         check_reply_schema(draft.state(), &message.text()).map_err(bad_reply)?;
@@ -88,7 +91,7 @@ pub(super) fn final_reply(turn: &TurnStart, last: Option<&Message>, truncated: b
 
 /// Records that the latest ordinary or summary call failed.
 pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
-    draft.stage(Entry::CallFailed(describe_without_urls(error)));
+    draft.stage(Entry::CallFailed(without_urls(&describe_error(error))));
     record_waste(draft, error.usage);
 }
 
@@ -112,22 +115,18 @@ pub(crate) fn learn_from(
     match error.kind {
         FailureKind::Overflow => {
             let attempts = &mut progress.attempts;
-            Some(Retry {
-                warning: window::learn_from_refusal(draft, error, &rules.window, attempts),
-            })
+            let warning = window::learn_from_refusal(draft, error, &rules.window, attempts);
+            Some(Retry { warning, ..Retry::default() })
         }
         FailureKind::RolesMustAlternate if !options.merge_user_messages => {
             let mut options = options.clone();
             options.merge_user_messages = true;
             draft.stage(Entry::Options(options.into()));
-            Some(Retry { warning: None })
+            Some(Retry::default())
         }
         _ if may_be_about_a_file(error) => {
-            let untried = window::without_untried_files(draft.state());
-            (!untried.is_empty()).then(|| {
-                draft.stage(Entry::Shortened(untried));
-                Retry { warning: None }
-            })
+            let shortened = window::without_untried_files(draft.state());
+            (!shortened.is_empty()).then_some(Retry { warning: None, shortened })
         }
         _ => None,
     }
@@ -159,13 +158,16 @@ fn check_size(reply: &Message) -> Result<(), String> {
     }
 }
 
-/// A model that is asked for JSON only by prompt text often puts a code fence around the JSON.
-fn remove_code_fence(part: &mut Part) {
-    if let Part::Text(text) = part
-        && let Some(fenced) = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"))
-        && let Some((_language, json)) = fenced.split_once('\n')
-    {
-        *text = json.trim().into();
+/// Removes the code fence that a model often puts around JSON when only prompt text asks for the JSON.
+pub(crate) fn repair_text(reply: &mut Message, options: &CallOptions) {
+    for part in reply.parts.iter_mut().filter(|_| options.reply_schema.is_some()) {
+        if let Part::Text(text) = part
+            && let Some(fenced) =
+                text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"))
+            && let Some((_language, json)) = fenced.split_once('\n')
+        {
+            *text = json.trim().into();
+        }
     }
 }
 

@@ -30,6 +30,7 @@ pub(crate) async fn begin(
             // An owed capture gets no secrets, since this delivery may be another caller's.
             log.capture_what_is_owed(&observer).await?;
             log.session = delivery.handle(log.session);
+            log.use_secrets()?;
             let start = delivery.turn_start(&log.session, session.own_model_id())?;
             let earlier = earlier_attempt(&log, &start).await?;
             let opening =
@@ -78,6 +79,7 @@ pub(crate) async fn preview(
     delivery: Delivery,
 ) -> Result<(Box<Turn>, Action), Error> {
     log.session = delivery.handle(log.session);
+    log.use_secrets()?;
     let start = delivery.turn_start(&log.session, None)?;
     let opened = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
     let mut turn =

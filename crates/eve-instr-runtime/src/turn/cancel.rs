@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::{
     Error, Session,
-    journal::{SessionLog, SessionWatch},
+    journal::{SessionLog, SessionWatch, release_lock},
 };
 
 /// Ends the open turn directly if the session is unlocked, and otherwise asks the lock's holder to end it.
@@ -35,9 +35,9 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
         } else if open.is_some() && !state.is_cancel_requested() {
             log.draft.stage(Entry::CancelRequested);
         }
-        let committed = log.commit().await;
+        let mut committed = log.commit().await;
         if let Some(lock) = lock {
-            lock.release().await;
+            committed = release_lock(lock, committed).await;
         }
         match (committed, outcome) {
             // Another writer committed first, so read the session again.

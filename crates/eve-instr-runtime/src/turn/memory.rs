@@ -74,7 +74,7 @@ impl ResolverEvaluator {
         let (journal, tenant) = (self.session.journal(), self.facts.tenant.as_ref());
         let (agent, is_preview) =
             (name.as_deref().unwrap_or_default(), self.facts.throwaway.is_some());
-        let claimant = if is_preview || *is_name_unknown {
+        let claimant = if is_preview || (*is_name_unknown && name.is_none()) {
             journal.claimant(tenant, slot).await?
         } else {
             Some(journal.claim(tenant, slot, agent, self.session.now()).await?)

@@ -113,7 +113,7 @@ impl<'a> SessionModels<'a> {
 pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> Option<JsonText> {
     let (models, profile) = (SessionModels { session, agent }, state.latest_model());
     // A session keeps the choices of resolvers that have since been removed, so present ones come first.
-    let chosen = agent.dynamic_model().and_then(|definition| {
+    let chosen = models.dynamic().and_then(|definition| {
         let present = state.choices.model(definition).filter(|chosen| chosen.id == profile.id);
         present.or_else(|| Some(state.choices.choice_of(&profile.id)?.1.clone()))
     });
@@ -131,8 +131,5 @@ pub(crate) fn model_options(session: &Session, agent: &Agent, state: &State) -> 
 
 pub(super) fn limits_of(profile: &ModelProfile, options: &CallOptions) -> ModelLimits {
     let facts = ModelFacts::with_options(profile, options);
-    ModelLimits {
-        window: facts.context_window,
-        reply: options.max_output_tokens.or(facts.reply_limit),
-    }
+    ModelLimits { window: facts.context_window, reply: facts.reply_limit }
 }

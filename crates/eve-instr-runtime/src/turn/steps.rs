@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use eve_instr_model::{
     FailureKind, Headers, Message, Origin,
-    journal::{Ending, Entry},
+    journal::{Ending, Entry, Shortening},
 };
 use eve_instr_store::CommitKey;
 
@@ -161,8 +161,7 @@ impl Turn {
                         self.log.fill_in(unread).await?;
                         continue;
                     }
-                    self.observer.tell(|| TurnEvent::Shortened(results.len()));
-                    draft.stage(Entry::Shortened(results));
+                    self.shorten(results);
                 }
                 NextStep::Stage(StagedWork::Forget(records)) => {
                     self.observer.warn([Warning::RecordsDropped { records: records.len() }]);
@@ -171,6 +170,11 @@ impl Turn {
                 NextStep::Act(action) => return Ok(action),
             }
         }
+    }
+
+    fn shorten(&mut self, results: Vec<Shortening>) {
+        self.observer.tell(|| TurnEvent::Shortened(results.len()));
+        self.log.draft.stage(Entry::Shortened(results));
     }
 
     /// Stages the turn's start. If a resolver fails, only `TurnStarted` and the memos are kept.
@@ -269,6 +273,9 @@ impl Turn {
         self.observer.count(&rules.model, false, &draft.staged()[before..]);
         if let Some(retry) = reply::learn_from(draft, &error, rules, &mut self.progress) {
             self.observer.warn(retry.warning);
+            if !retry.shortened.is_empty() {
+                self.shorten(retry.shortened);
+            }
             if !has_streamed {
                 return self.advance().await;
             }

@@ -11,6 +11,7 @@ use eve_instr_model::{
 };
 use eve_instr_runtime::{
     Answer, Delivery, Error, FailureKind, ModelError, Outcome, Runtime, Session, WaitingFor,
+    providers::Scripted,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -249,4 +250,23 @@ async fn a_calls_input_is_parsed_once_for_all_of_the_agents_policies() {
     let outcome = session(in_memory(agent).model(Model::obedient())).send("use pay").await;
     assert!(matches!(outcome, Ok(Outcome::Parked(_))), "{outcome:?}");
     assert_eq!(parses.load(Relaxed), 1);
+}
+
+#[tokio::test]
+async fn a_fork_leaves_out_all_of_a_turn_that_failed_and_is_open_again() {
+    let agent =
+        Agent::builder().tool(tool("look")).tool(tool("pay").approval(|_, _| Approval::Ask));
+    let refusal = ModelError::new(FailureKind::Rejected, "no");
+    let model = Scripted::new()
+        .text("ok")
+        .reply(calls(&[("look", "{}")]))
+        .fail(refusal)
+        .reply(calls(&[("pay", "{}")]));
+    let session = session(in_memory(agent).model(Arc::new(model)));
+    session.send("One").await.unwrap();
+    session.send("Two").await.unwrap_err();
+    session.resume(Vec::new()).await.unwrap();
+    waiting_call(&session).await;
+    let fork = session.fork("fork".parse().unwrap(), None).await.unwrap();
+    assert_eq!(history(&fork).await, ["user: One", "assistant: ok"]);
 }

@@ -258,7 +258,7 @@ async fn each_kind_of_source_can_be_left_out_alone() {
         ("file7", &["file7"]),
         ("file11", &["offer"]),
         ("tools/idle.ts", &["idle"]),
-        ("skills/guide/SKILL.md", &["eve__skill", "skills announcement", "skills/guide"]),
+        ("skills/guide/SKILL.md", &["skills announcement", "guide"]),
         ("notes", &["memory notes"]),
     ];
     for (without, expected) in cases {

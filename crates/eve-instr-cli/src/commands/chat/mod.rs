@@ -10,6 +10,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 
+pub(crate) use self::json::emit_error;
 use self::state::Chat;
 use crate::{args::TurnArgs, exit::AlreadyReported, project::Project, ui::say};
 
@@ -31,12 +32,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
-    if let Err(error) = talk(project, &args).await {
-        if args.speaks_json && !error.is::<AlreadyReported>() {
-            json::emit_error(&error)?;
-        }
-        return Err(error);
-    }
+    talk(project, &args).await?;
     // Any turn that the shutdown cancelled has already reported its error.
     if project.shutdown().is_overdue() { Err(AlreadyReported.into()) } else { Ok(()) }
 }

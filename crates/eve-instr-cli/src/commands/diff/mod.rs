@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::{Build, LoadError};
 use eve_instr_model::ModelProfile;
-use eve_instr_review::{PricedTokens, diff_builds};
+use eve_instr_review::{PricedTokens, Spending, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, SessionStatus, providers::Prices};
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -86,7 +86,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             let mut diff = diff_builds(&old, &build)?;
             // `--model` sets only the price. It must not hide a change of model between the builds.
             diff.model = project.model().map(|id| ModelProfile::new(id).into()).or(diff.model);
-            let afresh = PricedTokens::of_diff(prices, &diff);
+            let afresh = price_of(prices, [&diff]);
             if format.json {
                 ui::print_json(&with_dollars(&diff, afresh)?)?
             } else {
@@ -180,7 +180,7 @@ async fn against_sessions(
         say!(Warning, "{left_out}");
     }
     let impact = Impact::of(&diffs);
-    let afresh = diffs.iter().map(|(_, diff)| PricedTokens::of_diff(prices, diff)).sum();
+    let afresh = price_of(prices, diffs.iter().map(|(_, diff)| diff));
     if format.json {
         let mut report = with_dollars(&impact, afresh)?;
         report["failures"] = json!(failures);
@@ -197,6 +197,13 @@ async fn against_sessions(
         bail!(AlreadyReported);
     }
     Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
+}
+
+/// Prices the cache breaks of `diffs`, and says what the price assumes.
+fn price_of<'a>(prices: &Prices, diffs: impl IntoIterator<Item = &'a Diff>) -> PricedTokens {
+    let spending = Spending::of_diffs(prices, diffs);
+    spending.notes().iter().for_each(|note| say!(Note, "{note}"));
+    spending.amount
 }
 
 fn with_dollars(report: &impl Serialize, afresh: PricedTokens) -> Result<Value> {

@@ -7,7 +7,7 @@ use eve_instr_model::ModelProfile;
 use eve_instr_review::{
     AnswerSample, CallComparison, CostCaveats, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
 };
-use eve_instr_runtime::{ReplayCaveat, providers::Route};
+use eve_instr_runtime::{Change, ReplayCaveat};
 
 use crate::{
     project::ReplayRoutes,
@@ -79,8 +79,9 @@ pub(super) fn answers(replay: &Replay) -> String {
 /// Lists the replay's caveats: anything that it could not know or did not try.
 pub(super) fn limits(replay: &Replay, routes: &ReplayRoutes) -> String {
     let mut lines: Vec<_> = replay.caveats.iter().map(ToString::to_string).collect();
-    let is_other =
-        |now: &&ModelProfile| replay.first_models.iter().any(|it| !Route::is_same_model(it, now));
+    let is_other = |now: &&ModelProfile| {
+        replay.first_models.iter().any(|it| Change::of_models(it, now).is_some())
+    };
     if let Some(ModelProfile { id, .. }) = routes.untyped_model().filter(is_other) {
         lines.push(format!(
             "Each call keeps its first model and reasoning level. To try the present ones, type --model {}.",

@@ -104,7 +104,12 @@ fn a_replay_swaps_the_body_of_an_edited_skill() {
     };
     assert_eq!(edits(), [""; 0]);
     project.write("agent/skills/repair.md", "---\ndescription: Mends a wheel.\n---\nSell it.");
-    assert_eq!(edits(), [r#""skills/repair" "Sell it.""#]);
+    assert_eq!(edits(), [r#""repair" "Sell it.""#]);
+    let without =
+        project.run(&["replay", "--session=a", "--without=repair", "--model=echo", "--json"]).ok();
+    assert!(without.contains("There is no skill") && !without.contains("Sell it"), "{without}");
+    // That result came before the recording began, so only the recorded history has it.
+    assert_eq!(project.run(&["sessions", "--search=true it", "--json"]).json()[0]["session"], "a");
 }
 
 #[test]

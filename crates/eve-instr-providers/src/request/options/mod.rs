@@ -61,10 +61,12 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
     fields
 }
 
-/// The limit on output tokens that the `modelOptions` put in a request that has no limit of its own.
+/// The limit on output tokens that a request states: the lower of the call's and that of its `modelOptions`,
+/// or else the model's usual one.
 pub(crate) fn reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
     let fields = fields(dialect, &Prompt::default(), &for_request(dialect, options));
-    REPLY_LIMITS.iter().filter_map(|name| fields.get(name)?.value().as_u64()).min()
+    let stated = REPLY_LIMITS.iter().filter_map(|name| fields.get(name)?.value().as_u64());
+    stated.chain(options.max_output_tokens).min().or(dialect.max_tokens)
 }
 
 /// `options` without the `modelOptions` and body fields that limit the reply.

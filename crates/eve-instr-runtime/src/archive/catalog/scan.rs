@@ -38,7 +38,8 @@ pub(super) async fn has_text(
 ) -> Result<bool, StoreError> {
     let has_text = |said: &str| said.to_lowercase().contains(text);
     let found = journal.scan(listed, |entry| {
-        event_of(entry).is_some_and(|event| event.said().iter().any(|said| has_text(said)))
+        recorded_messages(entry).any(|it| !it.is_context() && has_text(&it.text()))
+            || event_of(entry).is_some_and(|event| event.said().iter().any(|said| has_text(said)))
     });
     Ok(found.await?.is_break())
 }
@@ -61,9 +62,7 @@ pub(super) async fn was_told(
             edits.iter().any(|edit| matches!(edit, SystemEdit::Add(part) if has_text(&part.text)))
         }
         Entry::Context(message) => tells(message),
-        Entry::Recorded(RecordedFact::History { rest, .. }) => {
-            rest.iter().any(|edit| matches!(edit, HistoryEdit::Add(message) if tells(message)))
-        }
+        Entry::Recorded(_) => recorded_messages(entry).any(tells),
         Entry::Recalled { changed, .. } => changed.iter().any(|record| has_text(&record.content)),
         Entry::Replied { message, .. } => {
             let loads = message.tool_calls().filter(|call| call.name == SKILL_TOOL);
@@ -76,4 +75,13 @@ pub(super) async fn was_told(
         _ => false,
     });
     Ok(found.await?.is_break())
+}
+
+/// The messages that eve put in a recording's history, such as those from before the recording began.
+fn recorded_messages(entry: &Entry) -> impl Iterator<Item = &Message> {
+    let edits = match entry {
+        Entry::Recorded(RecordedFact::History { rest, .. }) => &rest[..],
+        _ => &[],
+    };
+    edits.iter().filter_map(|edit| if let HistoryEdit::Add(it) = edit { Some(it) } else { None })
 }

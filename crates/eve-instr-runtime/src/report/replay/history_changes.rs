@@ -6,7 +6,7 @@ use eve_instr_model::{History, Origin};
 
 use crate::{
     Change, ChangeKind, PromptPart,
-    builtins::skills::{SKILL_TOOL, bodies_in},
+    builtins::skills::{self, SkillRequest},
     report::change::{SourceTexts, joined_by_source},
 };
 
@@ -15,7 +15,7 @@ use crate::{
 pub(super) struct HistoryChanges {
     /// The latest stored history, and its edited form.
     pub(super) compared: [History; 2],
-    by_source: BTreeMap<String, Change>,
+    by_source: BTreeMap<(ChangeKind, String), Change>,
 }
 
 impl HistoryChanges {
@@ -24,13 +24,12 @@ impl HistoryChanges {
         if !(has_grown(&self.compared[0], stored) && has_grown(&self.compared[1], edited)) {
             *self = Self::default();
         }
-        let [before, after] = [(&self.compared[0], stored), (&self.compared[1], edited)]
-            .map(|(known, now)| texts(now, known.len()));
-        for mut change in Change::among(ChangeKind::User, before, after) {
-            if change.source.starts_with(SKILL) || change.source == SKILL_TOOL {
-                change.kind = ChangeKind::Skill;
+        for kind in [ChangeKind::User, ChangeKind::Skill] {
+            let [before, after] = [(&self.compared[0], stored), (&self.compared[1], edited)]
+                .map(|(known, now)| texts(now, known.len(), kind));
+            for change in Change::among(kind, before, after) {
+                self.by_source.insert((kind, change.source.clone()), change);
             }
-            self.by_source.insert(change.source.clone(), change);
         }
         self.compared = [stored.clone(), edited.clone()];
         self.by_source.values().cloned().collect()
@@ -42,17 +41,16 @@ pub(super) fn has_grown(known: &History, now: &History) -> bool {
     now.digest_before(known.len()) == known.digest()
 }
 
-const SKILL: &str = "skills/";
-
-/// The context and the results from the index `first` on, joined by source.
-fn texts(history: &History, first: usize) -> SourceTexts {
-    let skills = bodies_in(history, first..history.len());
+/// The context and the results of one `kind` from the index `first` on, joined by source.
+fn texts(history: &History, first: usize, kind: ChangeKind) -> SourceTexts {
     let mut texts = Vec::new();
     for (index, message) in (first..).zip(history.iter_from(first)) {
-        if message.is_context() || matches!(message.origin, Origin::Tool { .. }) {
+        let skill = SkillRequest::made_for(history, index);
+        if (message.is_context() || matches!(message.origin, Origin::Tool { .. }))
+            && skill.is_some() == (kind == ChangeKind::Skill)
+        {
             let PromptPart { source, text, .. } = PromptPart::of_message(message);
-            let source = skills.get(&index).map_or(source, |name| format!("{SKILL}{name}"));
-            texts.push((source, text));
+            texts.push((skill.map_or(source, |it| skills::label(&it.name, it.file())), text));
         }
     }
     joined_by_source(texts)

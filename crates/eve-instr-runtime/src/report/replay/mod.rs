@@ -10,18 +10,17 @@ use std::sync::Arc;
 
 use derive_more::Display;
 use eve_instr_model::{
-    Agent, AgentError, JsonText, ModelProfile, Source, ToolCall, ToolSpec, journal::Entry,
+    Agent, AgentError, JsonText, Message, ModelProfile, Part, Source, ToolSpec, journal::Entry,
 };
 use eve_instr_schema::Schema;
 use serde::Serialize;
-use serde_json::Value;
 
 use self::{recorded::RecordedEdits, shadow::ShadowSession};
 use crate::{
     CallReport, Change, Error, PastCall, Prompt, Session,
     builtins::search,
     report::walk::JournalWalk,
-    rules::{folds::RebuiltCall, repair_arguments},
+    rules::{folds::RebuiltCall, repair_arguments, reply::repair_text},
     turn,
 };
 
@@ -70,7 +69,8 @@ pub struct ReplayedCall {
     pub changes: Vec<Change>,
     /// The ways in which the edited prompt may be inaccurate.
     pub caveats: Vec<ReplayCaveat>,
-    deferred_tools: Arc<[ToolSpec]>,
+    /// Those of the stored prompt, and those of the edited one.
+    deferred_tools: [Arc<[ToolSpec]>; 2],
 }
 
 /// Something that a replay cannot know, or does not try.
@@ -131,19 +131,27 @@ pub enum ReplayCaveat {
 }
 
 impl ReplayedCall {
-    /// Returns the tool that `call` runs, and its input with the schema's defaults filled in. Use this to
-    /// compare a stored call, which already has the defaults, with a fresh call, which does not.
-    pub fn normalize(&self, call: &ToolCall) -> (String, Value) {
-        let mut call = call.clone();
-        repair_arguments(&mut call, &self.deferred_tools, |name| {
-            let mut specs =
-                self.stored.prompt.tools.specs().iter().chain(self.deferred_tools.iter());
-            Schema::compile(specs.find(|it| it.name == name)?.input_schema.as_str()).ok()
-        });
-        let ToolCall { name, arguments, .. } =
-            search::inner_call(&call, &self.deferred_tools).unwrap_or(call);
-        let input = serde_json::from_str::<Value>(&arguments);
-        (name, input.unwrap_or(Value::String(arguments)))
+    /// Repairs a `reply` to the stored or the edited prompt, as a turn does before it stores one. A call of
+    /// a deferred tool is unwrapped. Use this to compare a fresh reply with a stored one.
+    pub fn normalize(&self, reply: &Message, is_edited: bool) -> Message {
+        let [stored_deferred, edited_deferred] = &self.deferred_tools;
+        let (prompt, deferred) = match is_edited {
+            true => (&self.edited, edited_deferred),
+            false => (&self.stored.prompt, stored_deferred),
+        };
+        let mut reply = reply.clone();
+        repair_text(&mut reply, &prompt.options);
+        for part in &mut reply.parts {
+            let Part::ToolCall(call) = part else { continue };
+            repair_arguments(call, deferred, |name| {
+                let mut specs = prompt.tools.specs().iter().chain(deferred.iter());
+                Schema::compile(specs.find(|it| it.name == name)?.input_schema.as_str()).ok()
+            });
+            if let Some(inner) = search::inner_call(call, deferred) {
+                *call = inner;
+            }
+        }
+        reply
     }
 }
 
@@ -151,7 +159,8 @@ impl ReplayedCall {
 #[derive(Default)]
 struct EditedCall {
     prompt: Prompt,
-    deferred_tools: Arc<[ToolSpec]>,
+    /// Those of the stored prompt, and those of the edited one.
+    deferred_tools: [Arc<[ToolSpec]>; 2],
     history_changes: Vec<Change>,
     caveats: Vec<ReplayCaveat>,
 }
@@ -217,7 +226,7 @@ fn replayed(
         stored,
         changes: Vec::new(),
         caveats: Vec::new(),
-        deferred_tools: Arc::default(),
+        deferred_tools: Default::default(),
     };
     let Some(EditedCall { prompt, deferred_tools, history_changes, caveats }) = edited else {
         return Ok(call);

@@ -74,7 +74,7 @@ impl<'a> RecordedEdits<'a> {
                 .chain(self.untried(stored))
                 .chain([ReplayCaveat::Recording])
                 .collect(),
-            deferred_tools: Arc::default(),
+            deferred_tools: Default::default(),
             prompt,
         }
     }
@@ -175,9 +175,13 @@ impl<'a> RecordedEdits<'a> {
         let (call, ToolOutput { text, .. }) = result.tool_result()?;
         let body = &self.agent.skills().iter().find(|skill| skill.name == name)?.content;
         let first = self.loaded.entry((call.into(), name.into())).or_insert_with(|| text.clone());
-        let is_edited = first == text && !body.trim().lines().eq(text.trim().lines());
-        let part = Part::ToolResult { call: call.into(), output: ToolOutput::ok(body.clone()) };
-        is_edited.then(|| Message { origin: result.origin.clone(), parts: vec![part] })
+        let output = match self.without.skill(name) {
+            true => ToolOutput::error(format!("There is no skill `{name}`.")),
+            false if first != text || body.trim().lines().eq(text.trim().lines()) => return None,
+            false => ToolOutput::ok(body.clone()),
+        };
+        let parts = vec![Part::ToolResult { call: call.into(), output }];
+        Some(Message { origin: result.origin.clone(), parts })
     }
 
     /// The current text to use in place of `source`'s `recorded` text. `None` if the text has been removed.

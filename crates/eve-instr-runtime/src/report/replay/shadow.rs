@@ -173,7 +173,7 @@ impl<'a> ShadowSession<'a> {
         }
         EditedCall {
             history_changes: self.history_changes.update(stored.history(), &prompt.messages),
-            deferred_tools: self.state.deferred_tools.clone(),
+            deferred_tools: [stored, &self.state].map(|it| it.deferred_tools.clone()),
             prompt,
             caveats,
         }

@@ -15,6 +15,8 @@ pub(crate) struct TurnEnds {
     settled: usize,
     /// How many entries come before the open turn.
     open_since: Option<usize>,
+    /// What `open_since` was for the latest turn that has ended.
+    ended_since: Option<usize>,
 }
 
 impl TurnEnds {
@@ -29,10 +31,13 @@ impl TurnEnds {
             Entry::SessionStarted { .. } | Entry::TurnStarted(_) => {
                 self.open_since.get_or_insert(self.settled);
             }
-            Entry::TurnReopened => self.open_since = self.ends.pop(),
+            Entry::TurnReopened => {
+                self.ends.pop();
+                self.open_since = self.ended_since;
+            }
             Entry::TurnEnded(_) => {
                 self.ends.push(self.entries + 1);
-                (self.open_since, self.settled) = (None, self.entries + 1);
+                (self.ended_since, self.settled) = (self.open_since.take(), self.entries + 1);
             }
             Entry::Cleared { .. }
             | Entry::Compacted { .. }

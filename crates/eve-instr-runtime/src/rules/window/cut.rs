@@ -78,7 +78,7 @@ impl<'a> EssentialMessages<'a> {
         // A skill that was loaded twice need only stay once.
         let (mut loads, mut step) = (BTreeMap::new(), 0..0);
         for (index, message) in history.iter().enumerate() {
-            if state.returns(&message.origin, settings) {
+            if state.returns(message, settings) {
                 returning.insert(message.origin.to_string(), index);
             }
             if index >= first && matches!(message.origin, Origin::Delivery { .. }) {

@@ -64,7 +64,7 @@ pub(super) fn largest_fixed(state: &State, settings: &WindowSettings) -> Vec<Sou
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
         Origin::Instruction { .. } if index >= first_of_turn => true,
         Origin::Memory { .. } => true,
-        _ => state.returns(origin, settings),
+        _ => state.history().get(index).is_some_and(|it| state.returns(it, settings)),
     });
     sizes.truncate(NAMED_SOURCES);
     sizes

@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use eve_instr_model::{
     CallOptions, FailureKind, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
-    is_blank,
+    describe_error, is_blank,
     journal::{Entry, SummaryCall},
+    without_urls,
 };
 
 use super::{
@@ -16,7 +17,6 @@ use super::{
 use crate::{
     CompactionError,
     builtins::excerpt::start_within,
-    error::describe_without_urls,
     rules::{Draft, State, reply},
 };
 
@@ -167,6 +167,6 @@ impl SummaryJob {
 
 /// Records why the answer to the latest summary call is not used.
 pub(crate) fn reject_summary(draft: &mut Draft, failure: CompactionError) -> CompactionError {
-    draft.stage(Entry::CallFailed(describe_without_urls(&failure)));
+    draft.stage(Entry::CallFailed(without_urls(&describe_error(&failure))));
     failure
 }

@@ -30,7 +30,7 @@ use crate::{
 const TIME_TO_END: Duration = Duration::from_secs(5);
 
 /// Prints the event for a failure of the whole chat.
-pub(super) fn emit_error(error: &anyhow::Error) -> Result<()> {
+pub(crate) fn emit_error(error: &anyhow::Error) -> Result<()> {
     Ok(ui::print(&JsonEvent::error(error).line(&Map::new()))?)
 }
 

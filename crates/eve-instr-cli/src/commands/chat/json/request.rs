@@ -154,7 +154,10 @@ impl Request {
         let of_text = self.schema.is_some() || self.delivery_id.is_some();
         ensure!(has_text || !of_text, "`schema` and `delivery_id` need a `text`");
         ensure!(approves || answers || self.call.is_none(), "`call` needs `approve` or a `result`");
+        // A client may pass on a form's fields whichever way the person decides.
         ensure!(approves || self.note.is_none(), "`note` needs `approve`");
+        let accepts_change = self.approve == Some(true) || !self.accept_changed;
+        ensure!(accepts_change, "`accept_changed` needs `\"approve\": true`");
         ensure!(answers || !self.is_error, "`is_error` needs a `result`");
         Ok(())
     }
