@@ -24,11 +24,13 @@ pub(crate) enum EveGeneration {
 impl EveGeneration {
     /// The major and minor version at which each generation starts, in order.
     const STARTS: [((u64, u64), Self); 3] =
-        [((0, 0), Self::Early), ((0, 84), Self::V84), ((1, 0), Self::V1)];
+        [((0, 6), Self::Early), ((0, 84), Self::V84), ((1, 0), Self::V1)];
 
-    fn of(version: &Version) -> Self {
+    /// `None` for a version of the unrelated package.
+    fn of(version: &Version) -> Option<Self> {
         let reached = |(start, _): &(_, Self)| *start <= (version.major, version.minor);
-        Self::STARTS.into_iter().rfind(reached).map_or(Self::Early, |(_, generation)| generation)
+        let generation = Self::STARTS.into_iter().rfind(reached).map_or(Self::Early, |(_, it)| it);
+        (*version > UNRELATED_UNTIL).then_some(generation)
     }
 
     pub(crate) fn rules(self) -> EveRules {
@@ -66,7 +68,7 @@ impl EveVersion {
         for alternative in range.split("||") {
             let wanted = requirement(alternative)?;
             let allowed = samples(&wanted).filter(|version| wanted.matches(version));
-            generations.extend(allowed.map(|version| EveGeneration::of(&version)));
+            generations.extend(allowed.filter_map(|version| EveGeneration::of(&version)));
         }
         let generation = *generations.first()?;
         let is_certain = generations.iter().all(|other| *other == generation);
@@ -79,8 +81,7 @@ pub(crate) fn installed(project: &Project) -> Option<EveVersion> {
     let package: Value =
         serde_json::from_str(&nearest(project, "node_modules/eve/package.json")?).ok()?;
     let version = Version::parse(package["version"].as_str()?).ok()?;
-    let generation = EveGeneration::of(&version);
-    (version > UNRELATED_UNTIL).then(|| EveVersion { text: version.to_string(), generation })
+    Some(EveVersion { text: version.to_string(), generation: EveGeneration::of(&version)? })
 }
 
 /// The range that a catalog of the project's pnpm workspace gives for eve.

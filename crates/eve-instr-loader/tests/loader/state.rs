@@ -81,3 +81,16 @@ async fn a_value_must_be_json_and_needs_a_session() {
                    use it in a tool or `defineDynamic`";
     assert_eq!(project.outline(), [refusal]);
 }
+
+#[tokio::test]
+async fn a_skills_handler_keeps_a_change_in_place() {
+    let project = with_tool("");
+    let handler = "{ events: { 'turn.started': () => void list.get().push(1) } }";
+    project
+        .write("skills/s.ts", format!("import {{ list }} from '../lib.ts'; {}", dynamic(handler)));
+    let chat = Chat::new(&project.loader());
+    for text in ["One.", "Two."] {
+        chat.system("s", text).await;
+    }
+    assert!(chat.system("s", "Three.").await.starts_with("[1,1"));
+}

@@ -144,6 +144,12 @@ async fn a_call_runs_only_on_a_clear_yes() {
         ("false", "approval: false", "{}", "ran"),
         ("the earlier name", "needsApproval: always()", "{}", "parked"),
         ("null by that name", "needsApproval: null", "{}", "ran"),
+        (
+            "null fields",
+            "approval: { request: never(), response: null }, toModelOutput: null",
+            "{}",
+            "ran",
+        ),
         ("a small amount", by_amount, r#"{"n": 1}"#, "ran"),
         ("a large amount", by_amount, r#"{"n": 11}"#, "parked"),
         ("under `request`", "approval: { request: async () => 'approved' }", "{}", "ran"),

@@ -5,7 +5,10 @@ const { coded, complete, missing } = require("./errors");
 /** @type {Record<string, () => object>} */
 const PROVIDED = {
   "node:async_hooks": () => require("./node/tracing-stubs").asyncHooks,
-  "node:buffer": () => ({ ...require("./node/buffer"), ...require("./web/blob"), atob, btoa }),
+  "node:buffer": () => {
+    const { Blob, File } = require("./web/blob");
+    return { ...require("./node/buffer"), Blob, File, atob, btoa };
+  },
   "node:console": () => require("./node/console").console,
   "node:crypto": () => require("./node/crypto"),
   "node:diagnostics_channel": () => require("./node/tracing-stubs").diagnosticsChannel,

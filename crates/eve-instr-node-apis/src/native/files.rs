@@ -114,7 +114,7 @@ impl FsOperation {
             Self::Scandir => host.observe(OutsideRead::Input(BuildInput::Listing(path.into()))),
             Self::Access { .. } | Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
                 host.observe(OutsideRead::Input(BuildInput::Kind(path.into())));
-                if matches!(self, Self::Access { mode: 1.. } | Self::Stat | Self::Lstat) {
+                if matches!(self, Self::Access { mode: 1.. }) {
                     host.observe(OutsideRead::Input(BuildInput::Mode(path.into())));
                 }
             }

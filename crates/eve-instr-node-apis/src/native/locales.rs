@@ -88,8 +88,12 @@ fn zone_name(value: &str) -> Option<String> {
 /// The UTC offset, in seconds, of a zone that is named as in `TZ`, even by a POSIX rule such as `JST-9`. As in
 /// Node, the zones are compiled in, so no system tzdata is needed.
 pub fn offset_at(zone: &str, milliseconds: f64) -> Option<i32> {
-    let zone = &zone_name(zone)?;
-    let zone = TimeZoneDatabase::bundled().get(zone).or_else(|_| TimeZone::posix(zone)).ok()?;
+    let zone = match zone_name(zone) {
+        Some(name) => {
+            TimeZoneDatabase::bundled().get(&name).or_else(|_| TimeZone::posix(&name)).ok()?
+        }
+        None => TimeZone::system(),
+    };
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;
     Some(zone.to_offset(time).seconds())
 }

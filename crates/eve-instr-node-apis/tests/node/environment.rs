@@ -43,7 +43,7 @@ fn code_that_names_no_locale_works_under_any() {
 #[test]
 fn code_that_names_no_zone_or_locale_works_under_any() {
     let expression = "[new Date(0).toLocaleTimeString('en-GB'), 'I'.toLocaleLowerCase()].join()";
-    for (zone, hour) in [("JST-9", "09"), ("UTC0", "00"), ("Nowhere/X", "00")] {
+    for (zone, hour) in [("JST-9", "09"), ("UTC0", "00"), ("JST", "00"), ("Nowhere/X", "00")] {
         let project = Project::new();
         project.write(".env", format!("TZ={zone}\nLC_ALL=tr_TR.UTF-8"));
         assert_eq!(project.answer(expression), format!(r#""{hour}:00:00,i""#), "{zone}");

@@ -18,10 +18,7 @@ use super::{
     evaluation::{ResolverSnapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
-use crate::{
-    Error,
-    rules::{Draft, folds::principal},
-};
+use crate::{Error, rules::Draft};
 
 /// Each definition's tools for the turn, followed by its tools for the session.
 pub(super) type TurnTools = BTreeMap<Source, Tools>;
@@ -114,11 +111,10 @@ impl ResolverEvaluator {
                     values: values.clone(),
                 });
             }
-            // Tools that were made without the first caller's secrets must not serve that caller.
-            if !first.had_credentials || self.has_caller_of(&first) {
-                let made = (first.id.clone(), tools.clone());
-                self.cache.session_tools.lock().insert(source.clone(), made);
-            }
+            self.cache
+                .session_tools
+                .lock()
+                .insert(source.clone(), (first.id.clone(), tools.clone()));
             all.insert(source, tools);
         }
         for (source, pinned) in &*draft.state().choices.session_tools {
@@ -129,10 +125,6 @@ impl ResolverEvaluator {
         Ok(all)
     }
 
-    fn has_caller_of(&self, first: &TurnStart) -> bool {
-        principal(first) == principal(&self.start)
-    }
-
     fn as_of_first_turn(
         &self,
         turn_start: &ResolverSnapshot,
@@ -141,10 +133,7 @@ impl ResolverEvaluator {
         let mut snapshot = turn_start.clone();
         if first.id != self.facts.turn {
             snapshot.step.messages = History::default();
-            // Code that runs as one caller must not get another's secrets.
-            let secrets = self.has_caller_of(first).then(|| self.facts.secrets.clone());
             snapshot.facts = Arc::new(TurnFacts {
-                secrets: secrets.unwrap_or_default(),
                 turn: first.id.clone(),
                 input: first.input.clone(),
                 caller: first.caller.clone(),

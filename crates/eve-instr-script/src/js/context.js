@@ -27,7 +27,7 @@ const HANDLER = bare({
   model: (job) => ({ id: job.fact("model") }),
   messages: (job) => job.fact("messages"),
   view: (job) => job.fact("view"),
-  memo: (job) => memo.bind(undefined, job),
+  memo: (job) => (/** @type {unknown} */ key, /** @type {Function} */ compute) => memo(job, key, compute),
 });
 
 const FUNCTION = bare({

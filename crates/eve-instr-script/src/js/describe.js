@@ -112,6 +112,7 @@ export async function describeTool(definition, job) {
   const fields = fieldsOf(definition, "a tool", TOOL_FORM, TOOL_FIELDS);
   refuseIfInert(fields.execute);
   functionAt(fields, "execute");
+  if (fields.toModelOutput) functionAt(fields, "toModelOutput");
   const tool = /** @type {import("./tools.js").Tool} */ (definition);
   const { inputSchema = { type: "object", properties: {} }, endsTurn = false } = tool;
   if (!["boolean", "function"].includes(typeof endsTurn)) {
@@ -128,6 +129,7 @@ export async function describeTool(definition, job) {
   const approval = approvalOf(tool);
   if (isFields(approval)) {
     fieldsOf(approval, "an `approval`", "{ request }", ["request", "response", "prompt"]);
+    if (responsePolicyOf(tool) !== undefined) functionAt(approval, "response");
   }
   return {
     description: textOf(fields, "description"),

@@ -64,8 +64,9 @@ export function keep(job, key) {
  * @param {Job} job
  * @param {unknown} key
  * @param {Function} compute
+ * @param {{ allowsNesting?: boolean }} options
  */
-export async function memo(job, key, compute) {
+export async function memo(job, key, compute, { allowsNesting = false } = {}) {
   const frame = current();
   if (frame?.isInMemo && frame.job === job) ask({ kind: "NestMemo" });
   if (typeof compute !== "function") throw new Error("`ctx.memo` takes a key and a function");
@@ -79,7 +80,7 @@ export async function memo(job, key, compute) {
   };
   // Capture the stack before awaiting, while it still shows the author's call.
   const { stack } = new Error();
-  const result = await within({ job, isInMemo: true }, compute, occurrence);
+  const result = await within({ job, isInMemo: !allowsNesting }, compute, occurrence);
   try {
     const json = jsonOf(result, "a memo's result");
     ask({ kind: "SaveMemo", job: job.id, number, result: json });

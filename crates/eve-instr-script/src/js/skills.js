@@ -80,7 +80,7 @@ function skillsOf(name, result, fromHandler) {
 async function handleOnce(type, handle, job, name) {
   let hasRun = false;
   const occasion = ["handler", type, type === EVENTS.turn ? job.fact("turnId") : null];
-  const saved = await memo({ ...job }, occasion, async () => {
+  const saved = await memo(job, occasion, async () => {
     hasRun = true;
     /** @type {unknown[]} */
     const keys = [];
@@ -96,7 +96,7 @@ async function handleOnce(type, handle, job, name) {
     const error = ask({ kind: "SkillNameError", names: skills.map((skill) => skill.name.toWellFormed()) });
     if (error !== null) throw new Mistake(error);
     return { skills, keys };
-  });
+  }, { allowsNesting: true });
   // If the handler was skipped, claim its memos anyway, so that their results are kept for the next turn.
   if (!hasRun) for (const key of saved.keys) keep(job, key);
   return saved.skills;

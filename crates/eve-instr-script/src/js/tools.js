@@ -50,7 +50,7 @@ export function requestPolicyOf(tool) {
 /** @param {Tool} tool */
 export function responsePolicyOf(tool) {
   const approval = approvalOf(tool);
-  return isFields(approval) ? approval.response : undefined;
+  return isFields(approval) ? (approval.response ?? undefined) : undefined;
 }
 
 /**
@@ -130,7 +130,7 @@ function jsonOrNothing(result) {
 
 /** @type {(job: Job, tool: Tool, result: unknown, call: Fields) => Promise<Fields>} */
 async function outputOf(job, tool, result, call) {
-  if (tool.toModelOutput === undefined) {
+  if (!tool.toModelOutput) {
     const output = defaultModelOutput(result);
     return { ...plainOutputOf(output), whole: output.type === "text" ? "text" : null };
   }

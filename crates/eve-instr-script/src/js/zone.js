@@ -30,8 +30,10 @@ export function useZone(offsetAt, label) {
     const [before, after] = [local - offsetOf(local - DAY), local - offsetOf(local + DAY)];
     return [before, after].find((time) => time + offsetOf(time) === local) ?? before;
   }
-  /** @param {string} text */
-  function parseLocal(text) {
+  /** @param {string} written */
+  function parseLocal(written) {
+    // Parsers skip what stands in brackets, even the name of a zone.
+    const text = String(written).replace(/ *\([^)]*\)/g, " ").trimEnd();
     return HAS_ZONE.test(text) ? parse(text) : toUtc(parse(text + (/\dT\d/i.test(text) ? "Z" : " GMT")));
   }
 

@@ -237,12 +237,7 @@ fn uncaught(ctx: &Ctx<'_>, error: rquickjs::Error) -> Failure {
 }
 
 /// Whether the engine's own `Date` may be wrong for this `TZ`. That `Date` asks the C library, which knows
-/// only the process's variable, and takes a zone for UTC if the system has no file for the zone.
+/// only the process's variable, and reads some of its values differently from Node.
 fn needs_own_zone(zone: &str) -> bool {
-    let has_file = || {
-        let folder = std::env::var_os("TZDIR").unwrap_or("/usr/share/zoneinfo".into());
-        std::path::Path::new(&folder).join(zone.trim_start_matches(':')).exists()
-    };
-    std::env::var("TZ").ok().as_deref() != Some(zone)
-        || zone != "UTC" && !has_file() && eve_instr_node_apis::offset_at(zone, 0.0).is_some()
+    zone != "UTC" || std::env::var_os("TZ").is_none_or(|of_process| of_process != zone)
 }

@@ -14,8 +14,9 @@ function localZone() {
   const name = native.zoneName(system.variable("TZ") ?? "");
   if (name === undefined) throw unsupported('The local time zone "/etc/localtime"');
   // As for `Date`, a POSIX rule such as `JST-9` gives its offsets, and an unknown zone is UTC.
-  const fixed = native.offsetAt(name, 0) === undefined ? 0 : undefined;
-  return recorded("zone", name) ?? { id: name, since: Infinity, names: {}, fixed };
+  const nameless = { id: name, since: Infinity, names: {} };
+  if (native.offsetAt(name, 0) === undefined) return { ...nameless, fixed: 0 };
+  return recorded("zone", name) ?? nameless;
 }
 
 /**

@@ -60,7 +60,7 @@ class File extends Blob {
   constructor(parts, name, options = {}) {
     super(parts, options);
     this.name = `${name}`;
-    this.lastModified = options.lastModified ?? Date.now();
+    this.lastModified = options?.lastModified ?? Date.now();
   }
 }
 

@@ -26,7 +26,8 @@ class Event {
   }
 
   /** @param {string} type */
-  constructor(type, { bubbles = false, cancelable = false } = {}) {
+  constructor(type, options = {}) {
+    const { bubbles = false, cancelable = false } = /** @type {Record<string, boolean>} */ (options ?? {});
     this.type = `${type}`;
     this.bubbles = bubbles;
     this.cancelable = cancelable;

@@ -23,7 +23,8 @@ class TextDecoder {
   /** @type {import("../native/codecs").Decode | undefined} */
   #stream;
 
-  constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
+  constructor(label = "utf-8", options = {}) {
+    const { fatal = false, ignoreBOM = false } = /** @type {Record<string, boolean>} */ (options ?? {});
     const encoding = codecs.encodingName(`${label}`);
     if (!encoding)
       throw coded(
@@ -37,7 +38,8 @@ class TextDecoder {
   }
 
   /** @param {unknown} input */
-  decode(input = new Uint8Array(), { stream = false } = {}) {
+  decode(input = new Uint8Array(), options = {}) {
+    const { stream = false } = /** @type {Record<string, boolean>} */ (options ?? {});
     const bytes = require("../node/bytes").binary("input", input);
     const decode = this.#stream ?? codecs.decoder(this.encoding, this.fatal, this.ignoreBOM);
     const text = decode?.(bytes, !stream);

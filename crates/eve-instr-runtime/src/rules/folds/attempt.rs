@@ -107,7 +107,7 @@ impl<'a> AttemptFinder<'a> {
 }
 
 /// Who sent a turn. Attributes are left out, since a client may retry with a fresh token.
-pub(crate) fn principal(start: &TurnStart) -> Option<[&str; 3]> {
+fn principal(start: &TurnStart) -> Option<[&str; 3]> {
     let caller = start.caller.as_deref()?;
     Some([&caller.principal_id, &caller.principal_type, &caller.authenticator])
 }

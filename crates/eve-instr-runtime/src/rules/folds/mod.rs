@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use eve_instr_model::JsonText;
 
-pub(crate) use attempt::{AttemptFinder, EarlierAttempt, principal};
+pub(crate) use attempt::{AttemptFinder, EarlierAttempt};
 pub(crate) use cache_break::{compare, shared_messages};
 pub(crate) use calls::{CallRebuilder, PreviousCall, RebuiltCall, ordinary_call};
 pub(crate) use conversation::Conversation;
