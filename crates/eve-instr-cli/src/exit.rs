@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 
 use crate::ui::{self, say, text};
 
+const EARLIER_TURN: &str =
+    "nothing was sent, since an earlier turn is parked; answer its calls first";
+
 /// A usage error that the argument parser cannot detect. The exit status is 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -29,6 +32,8 @@ pub(crate) struct TurnFailed {
     pub(crate) is_stranded: bool,
     /// Whether the session is still parked, because the answer to its tool calls could not be applied.
     pub(crate) is_parked: bool,
+    /// Whether the turn ran until it parked. An `Error::Parked` is otherwise a refusal.
+    pub(crate) has_parked: bool,
 }
 
 impl fmt::Display for TurnFailed {
@@ -107,8 +112,16 @@ pub(crate) fn show(error: &anyhow::Error) {
     }
 }
 
+/// Whether the calls of an `Error::Parked` are an earlier turn's, which kept this command's from starting.
+fn is_refused(error: &anyhow::Error) -> bool {
+    !error.downcast_ref::<TurnFailed>().is_some_and(|failed| failed.has_parked)
+}
+
 pub(crate) fn as_json(error: &anyhow::Error) -> Value {
     let mut report = match session_error(error) {
+        Some(Error::Parked { session, calls }) if is_refused(error) => {
+            json!({ "session": session, "parked": calls, "error": { "message": EARLIER_TURN } })
+        }
         Some(Error::Parked { session, calls }) => json!({ "session": session, "parked": calls }),
         _ => json!({ "error": { "message": format!("{error:#}") } }),
     };

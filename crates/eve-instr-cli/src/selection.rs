@@ -131,7 +131,7 @@ impl SessionSelection {
 
     /// Like [`Self::matching`], but fails if a session that `--session` names does not exist.
     pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
-        if let Some(id) = self.missing(sessions).await?.pop() {
+        if let Some(id) = self.missing(sessions).await?.into_iter().next() {
             self.hint_at_other_tenants(sessions, true).await?;
             return Err(Error::NotFound(id).into());
         }
@@ -140,13 +140,19 @@ impl SessionSelection {
 
     /// The sessions that `--session` names and that do not exist.
     pub(crate) async fn missing(&self, sessions: &TenantSessions) -> Result<Vec<SessionId>> {
-        if self.ids.is_empty() {
-            return Ok(Vec::new());
+        let (mut missing, mut seen) = (Vec::new(), HashSet::new());
+        if self.all_tenants && !self.ids.is_empty() {
+            let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
+            seen.extend(
+                self.page(sessions, named).await?.sessions.into_iter().map(|it| it.session),
+            );
         }
-        let named = SessionQuery::default().ids(self.ids.clone()).limit(usize::MAX);
-        let found = self.page(sessions, named).await?.sessions;
-        let found: HashSet<_> = found.into_iter().map(|it| it.session).collect();
-        Ok(self.ids.iter().filter(|id| !found.contains(*id)).cloned().collect())
+        for id in self.ids.iter().filter(|id| seen.insert((*id).clone())) {
+            if !sessions.tenant.session(id.clone()).exists().await? {
+                missing.push(id.clone());
+            }
+        }
+        Ok(missing)
     }
 
     /// Every session that matches, latest first. If `--session` is the only option, the order is that of the ids.
@@ -182,9 +188,9 @@ impl SessionSelection {
         Ok(found.into_iter().map(|session| self.name_of(session)).collect())
     }
 
-    /// Warns about the recorded sessions that `--caller` could not search.
+    /// Warns about the recorded sessions that `--caller` or `--decided-by` could not search.
     pub(crate) async fn warn_of_unsearched(&self, sessions: &TenantSessions) -> Result<()> {
-        if self.caller.is_some() {
+        if self.query().unsearched().is_some() {
             warn_of_unsearched(&self.recorded(sessions).await?, "");
         }
         Ok(())

@@ -88,7 +88,10 @@ pub fn url_secrets(url: &Url) -> Vec<String> {
     let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
     let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
     let mut secrets = Vec::new();
-    for written in url.password().into_iter().chain(values) {
+    // A login with no password is a token.
+    let login =
+        [url.password(), Some(url.username())].into_iter().flatten().find(|it| !it.is_empty());
+    for written in login.into_iter().chain(values) {
         secrets.extend([written.into(), percent_decode_str(written).decode_utf8_lossy().into()]);
     }
     secrets.extend(url.query_pairs().map(|(_, value)| value.into()));

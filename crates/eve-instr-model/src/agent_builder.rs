@@ -29,6 +29,12 @@ pub enum AgentError {
         /// The name that was refused.
         name: String,
     },
+    /// A memory slot's name would give its tools illegal names, which have this form.
+    #[error(
+        "a memory slot's tools cannot be called `{0}`; rename the slot: a tool's name has at most 64 \
+         characters, and `eve__` is reserved"
+    )]
+    SlotTools(String),
     /// An instruction or a skill is over the limit.
     #[error("`{name}` has {bytes} bytes, over the limit of {INSTRUCTION_BYTES}; shorten it")]
     TooLarge {
@@ -308,7 +314,7 @@ impl AgentBuilder {
             }
         }
         for slot in &self.memory {
-            AgentError::check_name("memory slot", &slot.name)?;
+            MemorySlot::check_name(&slot.name, slot.provider.longest_tool_name())?;
         }
         for Definition { source, kind } in &self.definitions {
             if let DefinitionKind::Static(instruction) = kind {

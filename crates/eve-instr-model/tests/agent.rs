@@ -110,3 +110,13 @@ fn a_slot_and_its_tool_may_both_have_two_underscores() {
     assert!(MemorySlot::is_tool_of("notes", "notes__x__y"));
     assert!(!MemorySlot::is_tool_of("note", "notes__save"));
 }
+
+#[test]
+fn a_memory_slot_must_leave_its_tools_legal_names() {
+    use eve_instr_model::memory::{FileMemory, MemorySlot};
+
+    for (name, builds) in [("eve", false), (&"n".repeat(50), false), (&"n".repeat(49), true)] {
+        let slot = MemorySlot::per_caller(name, FileMemory::default());
+        assert_eq!(Agent::builder().memory(slot).build().is_ok(), builds, "{name}");
+    }
+}

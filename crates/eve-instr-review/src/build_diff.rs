@@ -132,7 +132,12 @@ fn is_about(
     project: &ProjectInfo,
     skills: &[&Entry<SkillBody>],
 ) -> bool {
-    let source = change.source.split(" (").next().unwrap_or_default();
+    // A label may end in a remark in brackets, and a file's name ends in its extension.
+    let source = change
+        .source
+        .strip_suffix(')')
+        .and_then(|it| it.rsplit_once(" ("))
+        .map_or(&*change.source, |it| it.0);
     let in_agent = project.path_in_built_agent(path);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {

@@ -1,9 +1,9 @@
 //! The answers that resume a parked turn: decisions on its tool calls, or their results.
 
-use eve_instr_model::{Caller, Decision, ToolOutput, limits::INPUT_BYTES};
+use eve_instr_model::{Caller, Decision, ToolOutput, host::Secrets, limits::INPUT_BYTES};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, checks::check_attributes};
+use crate::{Error, checks::check_caller};
 
 /// The approval, denial or result that a parked tool call was waiting for. The embedding program decides who
 /// may answer, unless the tool has a response policy.
@@ -55,12 +55,12 @@ impl Answer {
         }
     }
 
-    pub(crate) fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self, secrets: &Secrets) -> Result<(), Error> {
         match self {
             Self::Deny { note, .. } if note.len() > INPUT_BYTES => {
                 Err(Error::InputTooLarge(note.len()))
             }
-            Self::Approve { by, .. } | Self::Deny { by, .. } => check_attributes(&by.attributes),
+            Self::Approve { by, .. } | Self::Deny { by, .. } => check_caller(by, secrets),
             Self::Result { .. } => Ok(()),
         }
     }

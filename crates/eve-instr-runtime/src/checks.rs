@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{CallOptions, limits::ATTRIBUTE_DEPTH};
+use eve_instr_model::{
+    CallOptions, Caller,
+    host::Secrets,
+    limits::{ATTRIBUTE_DEPTH, INPUT_BYTES},
+};
 use eve_instr_schema::Schema;
 use serde_json::Value;
 
@@ -33,6 +37,22 @@ pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
         Some(schema) => Schema::compile(schema.as_str()).map(drop).map_err(Error::InvalidSchema),
         None => Ok(()),
     }
+}
+
+/// Refuses a sender or a decider that cannot be stored in a request with these `secrets`.
+pub(crate) fn check_caller(caller: &Caller, secrets: &Secrets) -> Result<(), Error> {
+    check_attributes(&caller.attributes)?;
+    let bytes = serde_json::to_vec(caller).map_or(0, |json| json.len());
+    if bytes > INPUT_BYTES {
+        return Err(Error::InputTooLarge(bytes));
+    }
+    // Once redacted, the ids of different callers would be the same.
+    if secrets.redact(caller.principal_id.clone()) != caller.principal_id {
+        return Err(Error::InvalidOption(
+            "a caller's id is stored, so it cannot hold a secret; give the user's own id",
+        ));
+    }
+    Ok(())
 }
 
 /// Rejects values that serde_json can write but not read back, since they would make a journal unreadable.

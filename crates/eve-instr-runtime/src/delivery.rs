@@ -14,7 +14,7 @@ use eve_instr_store::CommitKey;
 
 use crate::{
     Error, Session,
-    checks::{check_attributes, check_options},
+    checks::{check_attributes, check_caller, check_options},
 };
 
 /// The input of one turn. A string converts into a `Delivery`.
@@ -107,9 +107,6 @@ impl Delivery {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        if let Some(caller) = &self.caller {
-            check_attributes(&caller.attributes)?;
-        }
         check_options(&self.options)?;
         if self.attachments.len() > ATTACHMENTS {
             return Err(Error::TooManyAttachments(self.attachments.len()));
@@ -135,6 +132,7 @@ impl Delivery {
         session: &Session,
         own_model: Option<String>,
     ) -> Result<Arc<TurnStart>, Error> {
+        self.caller.iter().try_for_each(|caller| check_caller(caller, &session.secrets))?;
         let mut hasher = session.hasher();
         match &self.id {
             Some(id) => hasher.field(id.as_str()),
@@ -142,7 +140,7 @@ impl Delivery {
         };
         let mut options = self.options.clone();
         let headers = std::mem::take(&mut options.headers);
-        let start = session.secrets.redact(Arc::new(TurnStart {
+        Ok(session.secrets.redact(Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
             caller: self.caller.clone(),
@@ -152,16 +150,7 @@ impl Delivery {
             options,
             own_model,
             had_credentials: headers.iter().chain(session.secrets.iter()).next().is_some(),
-        }));
-        // Once redacted, the ids of different callers would be the same.
-        let [given, stored] =
-            [&self.caller, &start.caller].map(|caller| caller.as_ref().map(|it| &it.principal_id));
-        if given != stored {
-            return Err(Error::InvalidOption(
-                "a caller's id is stored, so it cannot hold a secret; give the user's own id",
-            ));
-        }
-        Ok(start)
+        })))
     }
 }
 

@@ -60,18 +60,22 @@ impl Session {
 
 /// The entry for a fork at turn 0: only the predecessor and imported history, which predate the first input.
 fn before_first_turn<'a>(entries: impl Iterator<Item = &'a Entry>) -> Entry {
-    let mut inherited =
-        Entry::Inherited { predecessor: None, imported: Vec::new(), importer: None };
+    let (mut predecessor, mut history, mut importer) = (None, Vec::new(), None);
     for entry in entries {
-        if let Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported } = entry
-        {
-            let predecessor = predecessor.clone().map(|id| (id, *predecessor_mark));
-            let importer = initiator.as_ref().filter(|_| !imported.is_empty());
-            let importer = importer.map(|caller| caller.principal_id.clone());
-            return Entry::Inherited { predecessor, imported: imported.clone(), importer };
-        } else if matches!(entry, Entry::Inherited { .. }) {
-            inherited = entry.clone();
+        match entry.clone() {
+            Entry::Inherited { predecessor: bound, imported, importer: caller } => {
+                (predecessor, history, importer) = (bound, imported, caller);
+            }
+            Entry::SessionStarted { initiator, predecessor: id, predecessor_mark, imported } => {
+                // History that the session inherited stays that of the caller who first imported it.
+                if imported != history {
+                    (history, importer) = (imported, initiator.map(|it| it.principal_id.clone()));
+                }
+                predecessor = id.map(|id| (id, predecessor_mark));
+                break;
+            }
+            _ => {}
         }
     }
-    inherited
+    Entry::Inherited { predecessor, imported: history, importer }
 }

@@ -34,7 +34,7 @@ pub use archive::{
     SessionPage, SessionQuery, StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem,
     TranscriptPage, TransferReport, export,
 };
-pub use builtins::{search::CALL_TOOL, skills::SkillRequest};
+pub use builtins::{paging::RESULT_TOOL, search::CALL_TOOL, skills::SkillRequest};
 pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
 pub use eve_instr_model::{

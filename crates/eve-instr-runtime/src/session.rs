@@ -161,6 +161,11 @@ impl Session {
         hasher
     }
 
+    /// Whether a fixed model overrules the agent's own choice.
+    pub(crate) fn has_fixed_model(&self) -> bool {
+        matches!(self.model_source(), ModelSource::Fixed(_))
+    }
+
     pub(crate) fn model_source(&self) -> &ModelSource {
         self.own_model.as_ref().unwrap_or(&self.shared.options.models)
     }

@@ -7,6 +7,7 @@ use tracing::Span;
 
 use crate::{
     Error, ModelError, Outcome, Prompt, Reply,
+    checks::check_caller,
     turn::{Turn, spans},
 };
 
@@ -57,7 +58,11 @@ impl ModelStep {
     /// Ends the turn with a reply that a person gave in the model's place.
     pub async fn reply_as(self, person: &Caller, text: &str) -> Result<Step, Error> {
         let origin = Origin::Person { principal_id: person.principal_id.clone() };
-        self.into_turn().in_span(|turn| turn.record_reply(origin, Reply::text(text))).await
+        let turn = self.into_turn();
+        if let Err(refusal) = check_caller(person, &turn.log.session.secrets) {
+            return Err(turn.fail(refusal).await);
+        }
+        turn.in_span(|turn| turn.record_reply(origin, Reply::text(text))).await
     }
 
     /// Records that the model call failed. If a different prompt could succeed, as after a context overflow,
@@ -116,7 +121,8 @@ impl ToolStep {
         self.turn.in_span(|turn| turn.run_tools(self.calls)).await
     }
 
-    /// Runs every call concurrently with `run`. Each result is stored as soon as it is ready.
+    /// Runs every call concurrently with `run`. Each result is stored as soon as it is ready. A
+    /// cancellation drops the futures, and no timeout applies.
     pub async fn run_with<Run>(self, run: impl Fn(ToolCall) -> Run) -> Result<Step, Error>
     where
         Run: Future<Output = ToolOutput>,

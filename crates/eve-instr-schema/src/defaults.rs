@@ -1,9 +1,10 @@
 //! Filling in the defaults of a schema.
 
-use std::cell::Cell;
+use std::{cell::Cell, iter};
 
 use eve_instr_model::JsonText;
 use indexmap::IndexMap;
+use percent_encoding::percent_decode_str;
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
@@ -49,9 +50,9 @@ impl DefaultsFiller<'_> {
         let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
         let mut changed = false;
         for (name, property) in properties {
-            let inherited = || self.target_of(property)?.get("default");
+            let chain = iter::successors(Some(property), |it| self.target_of(it));
             if !fields.contains_key(name)
-                && let Some(default) = property.get("default").or_else(inherited)
+                && let Some(default) = chain.take(DEPTH).find_map(|it| it.get("default"))
             {
                 fields.insert(name.clone(), to_raw_value(&JsonText::from(default.clone())).ok()?);
                 changed = true;
@@ -78,6 +79,7 @@ impl DefaultsFiller<'_> {
     }
 
     fn target_of(&self, schema: &Value) -> Option<&Value> {
-        self.document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+        let fragment = schema["$ref"].as_str()?.strip_prefix('#')?;
+        self.document.pointer(&percent_decode_str(fragment).decode_utf8().ok()?)
     }
 }

@@ -62,6 +62,8 @@ impl Schema {
 
     /// Returns `json` with the defaults of missing properties filled in at any depth, or `None` if there is
     /// nothing to add. Existing properties keep their order, and numbers keep their exact digits.
+    ///
+    /// Defaults are found through `properties`, `items`, `allOf` and `$ref`, and through no other keyword.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
         defaults::fill_in(&self.document, json)
     }
@@ -211,6 +213,15 @@ mod tests {
         let filled = r#"{"z":12345678901234567890123,"lines":[{"count":1},{"count":null}],"gift":{"wrap":"red"},"dry":true}"#;
         assert_eq!(order.with_defaults(given).as_deref(), Some(filled));
         assert_eq!(order.with_defaults(filled), None);
+    }
+
+    #[test]
+    fn a_default_is_found_through_any_chain_of_references() {
+        let form = schema(json!({
+            "$defs": { "a": { "$ref": "#/$defs/b%20c" }, "b c": { "default": 1 } },
+            "properties": { "n": { "$ref": "#/$defs/a" } },
+        }));
+        assert_eq!(form.with_defaults("{}").as_deref(), Some(r#"{"n":1}"#));
     }
 
     #[test]

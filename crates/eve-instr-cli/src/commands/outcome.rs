@@ -22,6 +22,7 @@ pub(super) async fn finish(
 ) -> Result<()> {
     let (outcome, usage) = watch(project, turn, format).await?;
     let id = session.id().clone();
+    let has_parked = matches!(outcome, Ok(Outcome::Parked(_)));
     let error = match outcome {
         Ok(Outcome::Replied(reply)) if format.json => {
             return ui::print_json(&json!({ "session": id, "reply": reply }));
@@ -50,5 +51,5 @@ pub(super) async fn finish(
     let view = if is_from_turn { session.view().await.ok() } else { None };
     let is_stranded = view.as_ref().is_some_and(|view| view.is_stranded);
     let is_parked = is_code_failure && view.is_some_and(|view| !view.waiting.is_empty());
-    bail!(TurnFailed { session: id, error, usage, is_stranded, is_parked })
+    bail!(TurnFailed { session: id, error, usage, is_stranded, is_parked, has_parked })
 }

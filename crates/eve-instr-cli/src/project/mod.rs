@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
-use eve_instr_model::{Agent, CallOptions, SessionId, journal::RecordedAgent};
+use eve_instr_model::{Agent, CallOptions, ModelProfile, SessionId, journal::RecordedAgent};
 use eve_instr_review::SavedSizes;
 use eve_instr_runtime::{Fault, Runtime, RuntimeBuilder, Session};
 use eve_instr_store::HistoryStore;
@@ -132,9 +132,9 @@ impl Project {
         Ok(SavedSizes::read(self.loader.root()?)?)
     }
 
-    /// The model that `--model` names.
-    pub(crate) fn model(&self) -> Option<&str> {
-        self.options.model.as_deref()
+    /// The profile of the model that `--model` or `agent` names, if there is a route to that model.
+    pub(crate) fn model_profile(&self, agent: &Agent) -> Result<Option<ModelProfile>> {
+        Ok(self.models()?.route(agent).ok().flatten().map(|route| route.profile().clone()))
     }
 
     /// The subagent that `--subagent` names.

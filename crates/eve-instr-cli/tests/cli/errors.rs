@@ -100,3 +100,20 @@ fn a_json_chat_that_cannot_start_says_why_in_an_event() {
     let event: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
     assert!(event["type"] == "error" && run.stdout.contains("cannot enter missing"), "{run}");
 }
+
+#[test]
+fn json_tells_a_turn_that_parks_from_a_message_that_was_not_sent() {
+    let mock = MockModel::builder().start().unwrap();
+    let tool = "export default { description: 'Pays.', approval: () => true, execute() {} }";
+    let project =
+        Project::new(&[("instructions.md", "Help."), ("tools/pay.ts", tool)]).with_mock(&mock);
+    mock.script([Reply::call("pay", "{}")]);
+    for is_refused in [false, true] {
+        let run = project.run_line("send --session s --json Pay");
+        let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+        assert!(
+            report["parked"].is_array() && report.get("error").is_some() == is_refused,
+            "{run}"
+        );
+    }
+}

@@ -315,3 +315,25 @@ fn a_failure_names_one_change_and_offers_no_update_that_cannot_pass() {
     assert!(!run.stderr.contains("--update"), "{run}");
     project.run(&["test", "free"]).fails_with("--update");
 }
+
+#[test]
+fn a_recorded_scenario_pages_the_same_result() {
+    use eve_instr_mock::{MockModel, Reply};
+
+    let mock = MockModel::builder().start().unwrap();
+    let tool = "export default { description: 'Long.', execute: () => 'x'.repeat(300000) + 'END' }";
+    let project =
+        Project::new(&[("instructions.md", "Help."), ("tools/long.ts", tool)]).with_mock(&mock);
+    mock.script([Reply::call("long", "{}"), Reply::text("Long.")]);
+    project.run_line("send --session s Read").ok();
+    let history = project.run_line("history s --json").ok();
+    let id = history.split("\"id\": \"").nth(1).and_then(|rest| rest.split('"').next()).unwrap();
+    assert_ne!(id, "call_1");
+    let page = format!(r#"{{"call":"{id}","offset":299990}}"#);
+    mock.script([Reply::call("eve__result", page), Reply::text("Done.")]);
+    project.run_line("send --session s More").ok();
+    project.run_line("test --record s paging").ok();
+    project.run_line("test --update").ok();
+    let snapshot = project.shell("cat prompt-tests/*").ok();
+    assert!(snapshot.contains("call_1") && !snapshot.contains("no longer holds"));
+}

@@ -91,3 +91,10 @@ async fn an_address_that_cannot_be_used_is_not_transient() {
     let handshake = TlsClient::new([]).connect("a..b", Cursor::new(Vec::new())).await;
     assert!(!handshake.unwrap_err().is_transient());
 }
+
+#[test]
+fn a_user_name_is_secret_only_if_it_has_no_password() {
+    let is_secret = |url: &str| url_secrets(&url.parse().unwrap()).contains(&"token".to_owned());
+    assert!(is_secret("http://token@host") && is_secret("http://token:@host"));
+    assert!(!is_secret("http://token:password@host"));
+}

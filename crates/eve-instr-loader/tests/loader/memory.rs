@@ -149,7 +149,9 @@ fn a_slot_whose_tools_can_have_no_legal_name_does_not_build() {
             Project::new(&[("instructions.md", ""), (&format!("memory/{name}.ts"), &slot)]);
         match project.loader().load() {
             Ok(_) => assert!(builds, "{name}"),
-            Err(error) => assert!(!builds && error.to_string().contains("rename it"), "{error}"),
+            Err(error) => {
+                assert!(!builds && error.to_string().contains("rename the slot"), "{error}")
+            }
         }
     }
     let project = Project::new(&[("instructions.md", ""), ("memory/_notes.ts", "")]);

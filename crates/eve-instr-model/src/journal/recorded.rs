@@ -36,6 +36,21 @@ impl RecordedFact {
     /// The source of the paragraph in which eve lists the static skills.
     pub const SKILL_LIST: &str = "eve's list of skills";
 
+    /// How the entry of the skill `name` begins in that paragraph. Its description follows.
+    pub fn skill_entry(name: &str) -> String {
+        format!("- {name}: ")
+    }
+
+    /// The name of the skill whose entry is `line`.
+    pub fn skill_in(line: &str) -> Option<&str> {
+        Some(line.strip_prefix("- ")?.split_once(": ")?.0)
+    }
+
+    /// Whether `recorded` is what eve sends for the `authored` text. eve keeps a file's own line endings.
+    pub fn is_same_text(authored: &str, recorded: &str) -> bool {
+        authored.trim().lines().eq(recorded.trim().lines())
+    }
+
     /// The name of the `count`th part that `source` gives to one prompt, counted from 1.
     pub fn numbered(source: Source, count: u32) -> Source {
         if count == 1 { source } else { format!("{source}{REPEAT}{count}").into() }

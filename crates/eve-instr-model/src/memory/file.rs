@@ -142,6 +142,10 @@ impl MemoryProvider for FileMemory {
         false
     }
 
+    fn longest_tool_name(&self) -> Option<&str> {
+        Some(Self::LONGEST_TOOL_NAME)
+    }
+
     fn tool_set(&self) -> Option<ToolSet> {
         Some(ToolSet { may_ask: false, ..ToolSet::default() })
     }

@@ -24,7 +24,7 @@ pub use self::{
     provider::{Capture, Memory, MemoryProvider, Record},
     scope::{MemoryScope, ScopeValue},
 };
-use crate::{Context, Resolver, ResolverFn, Source};
+use crate::{AgentError, Context, Resolver, ResolverFn, Source};
 
 /// Separates the slot's name from the tool's name, as in `profile__save_memory`.
 const TOOL_SEPARATOR: &str = "__";
@@ -75,6 +75,14 @@ impl MemorySlot {
     /// The name under which the slot called `slot` offers its provider's `tool`.
     pub fn tool_name(slot: &str, tool: &str) -> String {
         format!("{slot}{TOOL_SEPARATOR}{tool}")
+    }
+
+    /// Refuses a name that no slot may have, or under which the slot could not offer `tool`.
+    pub fn check_name(slot: &str, tool: Option<&str>) -> Result<(), AgentError> {
+        AgentError::check_name("memory slot", slot)?;
+        let checked =
+            tool.map_or(Ok(()), |it| AgentError::check_name("tool", &Self::tool_name(slot, it)));
+        checked.map_err(|_| AgentError::SlotTools(Self::tool_name(slot, "…")))
     }
 
     /// Whether the name `tool` has the form of a slot's tool name, `NAME__TOOL`.

@@ -24,6 +24,12 @@ pub trait MemoryProvider: Send + Sync + 'static {
         Some(ToolSet::default())
     }
 
+    /// The longest name among the [`tools`](Self::tools), if it is known. An agent then refuses to build with
+    /// a slot whose name leaves no room for it.
+    fn longest_tool_name(&self) -> Option<&str> {
+        None
+    }
+
     /// Whether to call [`capture`](Self::capture) when a turn completes. Returning `false` saves a commit in
     /// each turn.
     fn captures_turns(&self) -> bool {

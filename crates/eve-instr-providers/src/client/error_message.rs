@@ -16,11 +16,22 @@ pub(super) fn error(
 ) -> ModelError {
     let said = endpoint.redact(&failure.message, &prompt.options.headers);
     let message = first_words(&said, QUOTED_CHARACTERS);
-    if failure.kind == FailureKind::Overflow {
-        failure.message = ModelError::overflow(&message, failure.window).message;
-        failure.status.take_if(|status| *status < 300);
-        return failure;
-    }
+    failure.message = match failure.kind {
+        FailureKind::Overflow => ModelError::overflow(&message, failure.window).message,
+        _ => in_context(&failure, &message, id, endpoint, prompt, attempts),
+    };
+    failure.status.take_if(|status| *status < 300);
+    failure
+}
+
+fn in_context(
+    failure: &ModelError,
+    message: &str,
+    id: &str,
+    endpoint: &Endpoint,
+    prompt: &Prompt,
+    attempts: usize,
+) -> String {
     let mut text = format!("{id} at {} failed", endpoint.address());
     if attempts > 1 {
         text += &format!(" {attempts} times");
@@ -31,16 +42,14 @@ pub(super) fn error(
     if !message.is_empty() {
         text += &format!(": {message}");
     }
-    if let Some(advice) = advice(&failure, endpoint.key_name()) {
+    if let Some(advice) = advice(failure, endpoint.key_name()) {
         text += &format!(" ({advice})");
     }
-    if let Some(ToolSpec { name, source, .. }) = named_tool(&message, prompt) {
+    if let Some(ToolSpec { name, source, .. }) = named_tool(message, prompt) {
         let source = source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
         text += &format!(" (that is the tool `{name}`{source})");
     }
-    failure.status.take_if(|status| *status < 300);
-    failure.message = text;
-    failure
+    text
 }
 
 fn advice(failure: &ModelError, key: Option<&str>) -> Option<String> {
@@ -49,7 +58,9 @@ fn advice(failure: &ModelError, key: Option<&str>) -> Option<String> {
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
         (_, Some(key)) if failure.kind == FailureKind::Unauthorized => format!("check {key}"),
         (401 | 403, None) => "no API key was set, so none was sent".into(),
-        (407, _) => "a proxy wants a valid user and password: check HTTP_PROXY".into(),
+        (407, _) => {
+            "a proxy wants a valid user and password: check HTTP_PROXY and ALL_PROXY".into()
+        }
         (400 | 404, _) if failure.message.contains("v1/responses") => {
             "write the id as openai-responses/NAME".into()
         }

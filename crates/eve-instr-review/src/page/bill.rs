@@ -18,7 +18,9 @@ pub fn bill_page(bill: &Bill) -> String {
         shown
     };
     let table = |CostTable { by, rows }: &CostTable| {
-        let shown: Vec<_> = rows.iter().take(MOST_ROWS).map(row).collect();
+        // The largest rows come first, but the latest come last.
+        let skipped = if by.is_chronological() { rows.len().saturating_sub(MOST_ROWS) } else { 0 };
+        let shown: Vec<_> = rows.iter().skip(skipped).take(MOST_ROWS).map(row).collect();
         json!({ "by": by, "more": rows.len() - shown.len(), "rows": shown })
     };
     let data = json!({

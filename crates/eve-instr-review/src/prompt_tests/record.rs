@@ -1,14 +1,19 @@
 //! Writes a scenario that plays a stored session again.
 
+use std::collections::HashMap;
+
 use eve_instr_model::{
     Caller, Timestamp, ToolCall, ToolSpec,
     journal::{Ending, TurnStart},
 };
-use eve_instr_runtime::{CALL_TOOL, Error, PromptPart, Session, TranscriptEvent, TranscriptItem};
+use eve_instr_runtime::{
+    CALL_TOOL, Error, PromptPart, RESULT_TOOL, Session, TranscriptEvent, TranscriptItem,
+};
 use serde::Serialize;
 use toml::Value;
 
 use super::conditions::{SessionConditions, TurnConditions};
+use super::script::call_id;
 use crate::replies::{TranscriptCall, TranscriptReply, note_reply};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
@@ -34,10 +39,27 @@ pub async fn record(session: &Session) -> Result<String, Error> {
     let conditions = SessionConditions::of(session).await?;
     let mut steps = Vec::new();
     session.visit_transcript(|item| note(&mut steps, item, &conditions)).await?;
+    renumber_paged_calls(&mut steps);
     let mut text = OPENING.to_owned();
     text.extend(session.tenant_id().map(|id| format!("tenant = {}\n", string(id.as_str()))));
     text.extend(conditions.model.map(|id| format!("model = {}\n", string(&id))));
     Ok(steps.iter().fold(text, |text, step| text + &step.to_toml()))
+}
+
+/// A scenario gives each call a new id, so a call that pages an earlier result must name that new id.
+fn renumber_paged_calls(steps: &mut [RecordedStep]) {
+    let replies = steps.iter_mut().flat_map(|step| &mut step.replies);
+    let mut numbers = HashMap::new();
+    for (number, TranscriptCall { call, .. }) in (1..).zip(replies.flat_map(|it| &mut it.calls)) {
+        if call.name == RESULT_TOOL
+            && let Ok(mut input) = serde_json::from_str::<serde_json::Value>(&call.arguments)
+            && let Some(paged) = input["call"].as_str().and_then(|id| numbers.get(id))
+        {
+            input["call"] = call_id(*paged).into();
+            call.arguments = input.to_string();
+        }
+        numbers.insert(call.id.clone(), number);
+    }
 }
 
 fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &SessionConditions) {

@@ -124,7 +124,7 @@ impl<'a> TurnScript<'a> {
         let mut reply = scripted.text.as_ref().map(Reply::text).unwrap_or_default();
         for scripted in scripted.calls() {
             *self.tool_calls += 1;
-            let id = format!("call_{}", self.tool_calls);
+            let id = call_id(*self.tool_calls);
             self.proposed.insert(id.clone(), scripted);
             let name = scripted.tool.clone().unwrap_or_default();
             reply.parts.push(Part::ToolCall(ToolCall {
@@ -223,4 +223,9 @@ impl<'a> TurnScript<'a> {
             false => Answer::Deny { call, by, note: scripted.note.clone() },
         })
     }
+}
+
+/// The id of a scenario's `number`th tool call, counted from 1.
+pub(super) fn call_id(number: usize) -> String {
+    format!("call_{number}")
 }

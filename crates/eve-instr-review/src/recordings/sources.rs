@@ -77,8 +77,9 @@ impl AgentSources {
                 return Origin::Memory { slot: self.slot(text).into(), id: None };
             }
             Some("context.instruction") => {
-                let fixed =
-                    self.fixed(Role::User).find(|(_, fixed)| fixed.lines().eq(text.trim().lines()));
+                let fixed = self
+                    .fixed(Role::User)
+                    .find(|(_, fixed)| RecordedFact::is_same_text(fixed, text));
                 fixed.map_or_else(
                     || {
                         self.resolver(text)
@@ -221,7 +222,8 @@ impl AgentSources {
     }
 
     fn lists_skills(&self, paragraph: &str) -> bool {
-        self.skills().any(|skill| paragraph.contains(&format!("\n- {}: ", skill.name)))
+        let mut names = paragraph.lines().skip(1).filter_map(RecordedFact::skill_in);
+        names.any(|name| self.skills().any(|skill| skill.name == name))
     }
 
     /// The resolver whose strings match `text`, or `None` unless exactly one resolver matches.

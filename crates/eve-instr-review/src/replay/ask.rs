@@ -155,7 +155,7 @@ impl Replay {
                     .options
                     .model
                     .clone()
-                    .filter(|it| is_edited || Change::of_models(&first, it).is_none());
+                    .filter(|it| is_edited || Change::of_models(&first, it).is_empty());
                 let wanted = ReplayDestination { tenant: call.tenant.clone(), first, named };
                 // Search from the end: calls are grouped by session, so a match is usually recent.
                 let destination =

@@ -138,10 +138,8 @@ impl Replay {
         self.caveats.extend(call.caveats.drain(..));
         let mut changes = std::mem::take(&mut call.changes);
         let first = &*call.stored.model;
-        if let Some(other) = self.options.model.as_ref().and_then(|it| Change::of_models(first, it))
-        {
-            changes.insert(0, other);
-        } else if changes.is_empty() && call.edited.digest() == call.stored.prompt.digest() {
+        changes.splice(..0, self.options.model.iter().flat_map(|it| Change::of_models(first, it)));
+        if changes.is_empty() && call.edited.digest() == call.stored.prompt.digest() {
             self.skipped.unchanged += 1;
             return;
         }

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::excerpt::start_within;
 
-pub(crate) const RESULT_TOOL: &str = "eve__result";
+/// The name of the built-in tool that reads on in a shortened result.
+pub const RESULT_TOOL: &str = "eve__result";
 
 pub(crate) fn result_tool() -> ToolSpec {
     let schema = json!({

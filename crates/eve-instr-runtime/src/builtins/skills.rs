@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use eve_instr_model::{
-    History, Message, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput,
+    History, Message, MessageRole, Origin, Scope, Skill, Source, SystemPart, ToolCall, ToolOutput,
     ToolSpec, host::Skills,
 };
 use serde::Deserialize;
@@ -63,6 +63,11 @@ pub(crate) fn holds_skill(message: &Message) -> bool {
 
 fn is_skill_result(message: &Message) -> bool {
     matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL)
+}
+
+/// The name under which the version of a static skill's body and files is stored.
+pub(crate) fn text_source(name: &str) -> Source {
+    format!("{LIST_SOURCE}{name}/").into()
 }
 
 /// The name of a skill's body, or of its supporting `file`, in a report.

@@ -224,8 +224,8 @@ impl SessionLog {
             let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
             appending.known_static.skills = agent.dynamic_skills().is_empty();
             let varies = matches!(self.session.model_source(), ModelSource::Function(_));
-            appending.known_static.model =
-                agent.dynamic_model().is_none() && !brought_model && !varies;
+            let is_chosen = agent.dynamic_model().is_some() && !self.session.has_fixed_model();
+            appending.known_static.model = !(is_chosen || brought_model || varies);
             appending.keeps_results = !agent.fills_in_results();
         }
         appending.needs_checkpoint = self.needs_checkpoint;

@@ -109,12 +109,18 @@ impl Change {
         (before != after).then_some(Self { kind, source, before, after })
     }
 
-    /// The change of a model's id, or else of its reasoning. Other parameters are ignored, since they can
-    /// differ between releases and servers.
-    pub fn of_models(old: &ModelProfile, new: &ModelProfile) -> Option<Self> {
-        Self::of_setting("model", [old, new].map(|it| Some(it.id.clone()))).or_else(|| {
-            Self::of_setting("reasoning", [reasoning_of(old)?, reasoning_of(new)?].map(Some))
-        })
+    /// The changes of a model's id and of its reasoning. Other parameters are ignored, since they can differ
+    /// between releases and servers.
+    pub fn of_models(old: &ModelProfile, new: &ModelProfile) -> Vec<Self> {
+        let id = Self::of_setting("model", [old, new].map(|it| Some(it.id.clone())));
+        let both = reasoning_of(old).zip(reasoning_of(new));
+        let reasoning =
+            both.and_then(|(old, new)| Self::of_setting("reasoning", [old, new].map(Some)));
+        id.into_iter().chain(reasoning).collect()
+    }
+
+    pub(super) fn of_rules(old: EveRules, new: EveRules) -> Option<Self> {
+        Self::of_setting("rules", [old, new].map(|it| Some(it.to_string())))
     }
 
     /// The changes to static user text. If the rules renew that text, an edit reaches live sessions too.

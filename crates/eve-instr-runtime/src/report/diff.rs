@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, JsonText, ModelProfile, Role, Scope, Skill, Source, ToolSet,
-    ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, EveRules, JsonText, ModelProfile, Role, Scope, Settings,
+    Skill, Source, ToolSet, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,6 +60,7 @@ impl Diff {
         let deployed = Deployment::new(new.clone());
         let (before, after) = (opening(&Deployment::new(old.clone())), opening(&deployed));
         let mut changes = Change::among(ChangeKind::Setting, settings(old), settings(new));
+        changes.extend(Change::of_rules(old.settings().rules, new.settings().rules));
         changes.extend(Change::between(&before.prompt, &after.prompt));
         let [old_tools, new_tools] =
             [old, new].map(|it| deferred(it.tools().iter().map(AgentTool::spec)));
@@ -173,8 +174,10 @@ fn opening(deployment: &Deployment) -> PastCall {
     PastCall::new(prompt, Arc::new(model))
 }
 
+/// Every setting but the rules, which have a wording of their own.
 fn settings(agent: &Agent) -> SourceTexts {
-    let Ok(Value::Object(settings)) = serde_json::to_value(agent.settings()) else { return vec![] };
+    let settings = Settings { rules: EveRules::NONE, ..agent.settings().clone() };
+    let Ok(Value::Object(settings)) = serde_json::to_value(settings) else { return vec![] };
     let text = |(name, value): (String, Value)| match value {
         Value::Null => None,
         Value::String(text) => Some((name.replace('_', " "), text)),

@@ -53,9 +53,9 @@ impl Session {
         diff.model_options = preview.prompt.options.model_options.clone();
         // Without a deployment, other reasoning can come only from the handle's own route.
         let is_deployed = diff.changes_deployment || model.id != next_model.id;
-        diff.changes.extend(Change::of_models(model, next_model).filter(|_| is_deployed));
-        let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
-        diff.changes.extend(Change::of_setting("rules", rules));
+        diff.changes
+            .extend(Change::of_models(model, next_model).into_iter().filter(|_| is_deployed));
+        diff.changes.extend(Change::of_rules(state.rules, next.rules));
         if diff.changes_deployment {
             diff.changes
                 .extend(Change::of_model_options(&state.prompt.options, &diff.model_options));

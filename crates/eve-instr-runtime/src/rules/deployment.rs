@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, EveRule, Hasher, Role, Scope, Source, SystemPart,
+    Agent, DefinitionKind, Digest, EveRule, Hasher, Role, Scope, Skill, Source, SystemPart,
 };
 
 use super::Toolbox;
@@ -73,7 +73,19 @@ impl Deployment {
 
 fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
     let list = skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version));
-    agent.resolver_versions().into_iter().chain(list).collect()
+    // A replay needs these only to tell a static skill's text from that of a dynamic skill that hid it.
+    let hideable = agent.skills().iter().filter(|_| !agent.dynamic_skills().is_empty());
+    let texts = hideable.map(|skill| (skills::text_source(&skill.name), text_version(skill)));
+    agent.resolver_versions().into_iter().chain(list).chain(texts).collect()
+}
+
+fn text_version(skill: &Skill) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.field(&*skill.content);
+    for (path, text) in &skill.files {
+        hasher.field(path).field(text.as_deref().unwrap_or_default());
+    }
+    hasher.finish()
 }
 
 /// A digest of everything that determines the list of skills. `None` if no skills are dynamic.

@@ -30,7 +30,9 @@ pub(crate) enum ToolCallReview<'a> {
 /// Whether a call of the tool that was `offered` may still run. The offer was stored with any secret redacted.
 pub(crate) fn is_unchanged(draft: &Draft, tools: &Toolbox, offered: &ToolSpec) -> bool {
     tools.still_has(offered)
-        || tools.tool(&offered.name).is_some_and(|tool| draft.is_stored_as(tool.spec(), offered))
+        || tools
+            .tool(&offered.name)
+            .is_some_and(|tool| tool.spec() != offered && draft.is_stored_as(tool.spec(), offered))
 }
 
 /// Reviews one call. With `accepts_changed`, an approved call may run even if its tool has since changed.

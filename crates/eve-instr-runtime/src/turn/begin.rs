@@ -60,7 +60,7 @@ pub(crate) async fn carry_on(
     choose: fn(&mut Draft, &SessionId) -> Result<OpenedTurn, Error>,
 ) -> Result<Step, Error> {
     spans::within(observer.span.clone(), async {
-        answers.iter().try_for_each(Answer::validate)?;
+        answers.iter().try_for_each(|answer| answer.validate(&session.secrets))?;
         let held = observer.unless_cancelled(session.hold(ticket)).await??;
         let log = SessionLog::open_existing(session).await;
         match log.and_then(|mut log| Ok((choose(&mut log.draft, session.id())?, log))) {

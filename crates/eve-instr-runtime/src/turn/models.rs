@@ -25,8 +25,7 @@ pub(super) struct SessionModels<'a> {
 impl<'a> SessionModels<'a> {
     /// The agent's dynamic model, unless a fixed model overrules it.
     pub(super) fn dynamic(self) -> Option<&'a Dynamic<Option<ModelSelection>>> {
-        let is_fixed = matches!(self.session.model_source(), ModelSource::Fixed(_));
-        self.agent.dynamic_model().filter(|_| !is_fixed)
+        self.agent.dynamic_model().filter(|_| !self.session.has_fixed_model())
     }
 
     /// The model that the agent selects in this state. `None` while a dynamic model has not been chosen.

@@ -46,6 +46,13 @@ impl Turn {
                 FinishedCall { call, result, used_state: Evaluation::of(&ctx).used_state() }
             });
         }
+        self.finish_calls(running).await
+    }
+
+    async fn finish_calls(
+        mut self: Box<Self>,
+        running: FuturesUnordered<impl Future<Output = FinishedCall>>,
+    ) -> Result<Step, Error> {
         self.collect_results(running).await?;
         if self.observer.cancellation.is_cancelled() {
             return Err(self.fail(Error::Cancelled).await);
@@ -62,18 +69,19 @@ impl Turn {
 
     /// Answers each of `calls` with `run`.
     pub(crate) async fn run_tools_with<Run: Future<Output = ToolOutput>>(
-        mut self: Box<Self>,
+        self: Box<Self>,
         calls: Vec<ToolCall>,
         run: impl Fn(ToolCall) -> Run,
     ) -> Result<Step, Error> {
         let start = |call: ToolCall| {
             let span = spans::execute_tool(&self.observer.span, &self.log.session, &call);
-            let output = traced(span, run(call.clone()).map(Ok));
+            let output =
+                self.observer.cancellation.clone().run_until_cancelled_owned(run(call.clone()));
+            let output = traced(span, output.map(|it| it.ok_or(AgentCodeFailure::Cancelled)));
             async { FinishedCall { call, result: output.await, used_state: BTreeSet::new() } }
         };
         let running = calls.into_iter().map(start).collect();
-        self.collect_results(running).await?;
-        self.advance().await
+        self.finish_calls(running).await
     }
 
     /// Commits each result as it comes. The other tools are polled during a commit, since a tool may

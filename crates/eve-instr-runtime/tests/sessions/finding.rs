@@ -215,9 +215,11 @@ async fn erasing_a_caller_removes_a_fork_that_has_only_the_history_that_they_imp
     let session = runtime.session("s".parse().unwrap());
     let past = Utterance { role: MessageRole::User, text: "Before.".into() };
     session.send(Delivery::new("Hi").caller(Caller::new("ann")).imported([past])).await.unwrap();
-    session.fork("f".parse().unwrap(), Some(0)).await.unwrap();
+    let fork = session.fork("f".parse().unwrap(), Some(0)).await.unwrap();
+    fork.send(Delivery::new("Hi").caller(Caller::new("ben"))).await.unwrap();
+    fork.fork("g".parse().unwrap(), Some(0)).await.unwrap();
     assert_eq!(
         runtime.tenant_or_none(None).prune(&Prune::caller("ann")).await.unwrap().sessions.len(),
-        2
+        3
     );
 }

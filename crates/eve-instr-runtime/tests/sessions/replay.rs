@@ -403,3 +403,18 @@ async fn a_replay_follows_the_rules_that_were_turned_off() {
     assert_eq!(shown(&call.edited), shown(&live.prompt));
     assert!(call.caveats.contains(&ReplayCaveat::RemadeTools("tools".into())));
 }
+
+#[tokio::test]
+async fn a_dynamic_skill_that_hides_a_static_one_of_the_same_description_is_no_edit() {
+    let agent = |release: &str| {
+        let own = versioned("own", 1)
+            .before_each_call(async |_| Ok(vec![Skill::new("guide", "A guide.", "Yours.")]));
+        let usual = Skill::new("guide", "A guide.", "Anyone's.");
+        Agent::builder().skill(usual).skills_from(own).version(release)
+    };
+    let store = Arc::default();
+    open(agent("1"), &store, 100_000).send("do load 1").await.unwrap();
+    for release in ["1", "2"] {
+        assert_eq!(replayed(&open(agent(release), &store, 100_000), &[]).await[1].changes, []);
+    }
+}

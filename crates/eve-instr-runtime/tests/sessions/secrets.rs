@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, Approval, BoxError, Caller, Context, Dynamic, FnTool, Instruction, MessageRole,
-    StateKey, ToolOutput, Tools, Utterance, async_trait,
+    Agent, Approval, BoxError, Caller, Context, FnTool, Instruction, MessageRole, StateKey,
+    ToolOutput, Utterance, async_trait,
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
-use eve_instr_runtime::{Answer, Delivery, Error, Reply, Runtime, TranscriptCursor};
-use eve_instr_store::MemoryStore;
+use eve_instr_runtime::{Answer, Delivery, Error, Reply, TranscriptCursor};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -223,29 +222,6 @@ async fn a_secret_cannot_make_users_share_an_id_or_a_memory() {
 }
 
 #[tokio::test]
-async fn a_session_resolver_that_runs_again_gets_no_other_callers_secret() {
-    let seen = Arc::new(parking_lot::Mutex::new(Vec::new()));
-    let log = seen.clone();
-    let tools = Dynamic::new("crm").on_session_start(move |ctx: Context| {
-        let caller = ctx.caller().map(|it| it.principal_id.clone()).unwrap_or_default();
-        log.lock().push(format!("{caller} {:?}", ctx.secret("token")));
-        async { Ok(Tools::new()) }
-    });
-    let (agent, store) = (Agent::builder().tools_from(tools), Arc::new(MemoryStore::default()));
-    let process = || {
-        let runtime = Runtime::builder(agent.clone().build().unwrap(), store.clone());
-        session(runtime.model(Model::obedient()))
-    };
-    let from = |id| Delivery::new("Hi").caller(Caller::new(id)).secret("token", format!("of-{id}"));
-    process().send(from("ana")).await.unwrap();
-    let restarted = process();
-    for caller in ["ben", "ana", "ana"] {
-        restarted.send(from(caller)).await.unwrap();
-    }
-    assert_eq!(*seen.lock(), [r#"ana Some("of-ana")"#, "ana None", r#"ana Some("of-ana")"#]);
-}
-
-#[tokio::test]
 async fn a_first_delivery_can_be_repeated_though_its_history_quotes_a_secret() {
     let session = session(in_memory(Agent::builder()).model(Model::failing()));
     let said = Utterance { role: MessageRole::User, text: TOKEN.into() };
@@ -253,4 +229,15 @@ async fn a_first_delivery_can_be_repeated_though_its_history_quotes_a_secret() {
     for _ in 0..2 {
         assert!(matches!(session.send(delivery.clone()).await, Err(Error::Model(_))));
     }
+}
+
+#[tokio::test]
+async fn an_approver_whose_id_holds_a_secret_is_refused_as_a_sender_is() {
+    let pay =
+        FnTool::new(spec("pay"), async |_: Value, _| Ok("paid")).approval(|_, _| Approval::Ask);
+    let session = session(in_memory(Agent::builder().tool(pay)).model(Model::obedient()));
+    session.send("use pay").await.unwrap();
+    let approval = Answer::Approve { call: waiting_call(&session).await, by: Caller::new(TOKEN) };
+    let refusal = session.with_secret("token", TOKEN).resume(vec![approval]).await;
+    assert!(matches!(refusal, Err(Error::InvalidOption(_))), "{refusal:?}");
 }

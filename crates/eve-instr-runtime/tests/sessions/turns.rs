@@ -176,3 +176,14 @@ async fn a_deployment_brings_the_model_that_it_names() {
     let step = runtime.session("s".parse().unwrap()).begin("Hi").await.unwrap();
     assert_eq!(model_step(step).model().id, "new/b");
 }
+
+#[tokio::test]
+async fn a_cancel_stops_the_calls_that_the_program_runs() {
+    let session = session(in_memory(Agent::builder().tool(tool("a"))).model(Model::obedient()));
+    let call = model_step(session.begin("use a").await.unwrap());
+    let reply = obey(call.prompt());
+    let Ok(Step::Tools(tools)) = call.reply(reply).await else { panic!("no tool was called") };
+    let (ran, cancelled) =
+        tokio::join!(tools.run_with(async |_| pending().await), session.cancel());
+    assert!(matches!(ran, Err(Error::Cancelled)) && cancelled.unwrap());
+}

@@ -8,11 +8,10 @@ use std::{
 };
 
 use eve_instr_model::{
-    AgentError, Hasher, Instruction, Settings, ToolSpec,
+    Hasher, Instruction, Settings,
     memory::{FileMemory, MemorySlot},
 };
 use eve_instr_schema::Schema;
-use serde_json::Value;
 
 use super::{
     frozen::FrozenReadTracker,
@@ -175,11 +174,11 @@ impl Evaluator {
         name: &str,
         offers_tools: bool,
     ) -> DefinitionResult<MemoryBody> {
-        let is_legal = |name: &str| ToolSpec::new(name, "", Value::Null).validate().is_ok();
-        if !is_legal(name) {
-            let error = AgentError::IllegalName { kind: "memory slot", name: name.into() };
-            return Err(vec![self.problem(path, error.to_string())]);
-        }
+        let check_name = |evaluator: &Self, tool| {
+            MemorySlot::check_name(name, tool)
+                .map_err(|error| vec![evaluator.problem(path, error.to_string())])
+        };
+        check_name(self, None)?;
         let (module, parts) = self.describe(DescribeMemory {}, path)?;
         // A custom provider's tool names are not known yet, so test the shortest possible name.
         let longest_tool = match parts.file {
@@ -187,14 +186,7 @@ impl Evaluator {
             Some(_) => Some(FileMemory::LONGEST_TOOL_NAME),
             None => None,
         };
-        if offers_tools
-            && longest_tool.is_some_and(|tool| !is_legal(&MemorySlot::tool_name(name, tool)))
-        {
-            let pattern = MemorySlot::tool_name(name, "…");
-            let message = format!("names a memory slot whose tools cannot be called `{pattern}`");
-            let fix = "rename it: a tool's name has at most 64 characters, and `eve__` is reserved";
-            return Err(vec![self.problem(path, message).fix(fix)]);
-        }
+        check_name(self, longest_tool.filter(|_| offers_tools))?;
         self.freeze_variables(path);
         let version = self.sources().source_digest(&module).to_string();
         self.sources().keep_schema_converter(&module);

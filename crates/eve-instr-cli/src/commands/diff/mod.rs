@@ -7,7 +7,6 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::{Build, LoadError};
-use eve_instr_model::ModelProfile;
 use eve_instr_review::{PricedTokens, Spending, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, SessionStatus, providers::Prices};
 use futures_util::StreamExt;
@@ -85,7 +84,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             })?;
             let mut diff = diff_builds(&old, &build)?;
             // `--model` sets only the price. It must not hide a change of model between the builds.
-            diff.model = project.model().map(|id| ModelProfile::new(id).into()).or(diff.model);
+            diff.model = project.model_profile(&build.agent()?)?.map(Into::into).or(diff.model);
             let afresh = price_of(prices, [&diff]);
             if format.json {
                 ui::print_json(&with_dollars(&diff, afresh)?)?

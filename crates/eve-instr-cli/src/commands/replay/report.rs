@@ -80,7 +80,7 @@ pub(super) fn answers(replay: &Replay) -> String {
 pub(super) fn limits(replay: &Replay, routes: &ReplayRoutes) -> String {
     let mut lines: Vec<_> = replay.caveats.iter().map(ToString::to_string).collect();
     let is_other = |now: &&ModelProfile| {
-        replay.first_models.iter().any(|it| Change::of_models(it, now).is_some())
+        replay.first_models.iter().any(|it| !Change::of_models(it, now).is_empty())
     };
     if let Some(ModelProfile { id, .. }) = routes.untyped_model().filter(is_other) {
         lines.push(format!(

@@ -165,7 +165,7 @@ pub(super) fn encode(
     let breakpoint = Breakpoint::of(dialect, &options);
     let system = system.as_deref().map(|it| Message::System { content: text(it, breakpoint) });
     let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(dialect, it, mark));
-    let limit = prompt.options.max_output_tokens;
+    let limit = options::optional_reply_limit(dialect, &prompt.options);
     let is_gateway = dialect.api == Api::Gateway;
     let nests_effort = is_gateway || dialect.provider == "openrouter";
     let request = Request {

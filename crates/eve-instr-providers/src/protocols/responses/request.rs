@@ -129,7 +129,8 @@ pub(super) fn encode(
             prompt,
             parameters::reasons(dialect, &model_options),
         ),
-        max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
+        max_output_tokens: options::optional_reply_limit(dialect, options)
+            .map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
         text: NamedSchema::of(dialect, prompt)
             .map(|schema| TextOptions { format: TextFormat::JsonSchema(schema) }),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {

@@ -69,6 +69,13 @@ pub(crate) fn reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u6
     stated.chain(options.max_output_tokens).min().or(dialect.max_tokens)
 }
 
+/// The value of a protocol's optional field for the limit. It is there only if the call sets a limit, since an
+/// option's limit goes in the field that the option names.
+pub(crate) fn optional_reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
+    let own = options.max_output_tokens?;
+    if dialect.has(Quirk::TranslatedOptions) { reply_limit(dialect, options) } else { Some(own) }
+}
+
 /// `options` without the `modelOptions` and body fields that limit the reply.
 pub fn without_reply_limit(mut options: CallOptions) -> CallOptions {
     let is_limit = |name: &str| REPLY_LIMITS.contains(&&*snake_case(name));

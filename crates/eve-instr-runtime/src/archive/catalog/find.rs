@@ -42,6 +42,13 @@ impl Tenant {
     }
 }
 
+impl Session {
+    /// Whether the store has this session. Its journal is not read, so a damaged session exists too.
+    pub async fn exists(&self) -> Result<bool, Error> {
+        Ok(self.journal().summary(&self.key).await?.is_some())
+    }
+}
+
 impl Runtime {
     /// A page of all the sessions in the store, whatever their tenant.
     pub async fn find_sessions_of_all_tenants(

@@ -105,8 +105,8 @@ impl Tenant {
                 pruned.sessions.extend(self.remove_sessions(batch.to_vec(), prune).await?);
             }
         }
-        if query.caller.as_ref().is_some_and(|key| *key != IndexKey::Recorded.to_string()) {
-            pruned.unsearched = self.all_ids(query.clone().recorded()).await?;
+        if let Some(unsearched) = query.unsearched() {
+            pruned.unsearched = self.all_ids(unsearched).await?;
         }
         if let Some(caller) = &prune.caller {
             self.remove_documents(caller, prune, now, &mut pruned).await?;

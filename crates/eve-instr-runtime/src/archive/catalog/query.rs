@@ -99,6 +99,14 @@ impl SessionQuery {
         Self { progress: Some(Arc::new(on_read)), ..self }
     }
 
+    /// If this query asks for a person, the query for the recorded sessions that meet its other conditions.
+    /// A recording names nobody, so this query cannot search those.
+    pub fn unsearched(&self) -> Option<Self> {
+        let names_person =
+            self.caller.as_ref().is_some_and(|key| *key != IndexKey::Recorded.to_string());
+        names_person.then(|| self.clone().recorded())
+    }
+
     pub(super) fn indexed_by(self, key: IndexKey<'_>) -> Self {
         Self { caller: Some(key.to_string()), ..self }
     }

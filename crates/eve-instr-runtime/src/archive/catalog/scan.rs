@@ -9,7 +9,6 @@ use eve_instr_model::{
 use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 
 use crate::{
-    archive::transcript::event_of,
     builtins::skills::{SKILL_TOOL, holds_skill},
     journal::{IndexBuilder, Journal},
     rules::State,
@@ -37,9 +36,20 @@ pub(super) async fn has_text(
     text: &str,
 ) -> Result<bool, StoreError> {
     let has_text = |said: &str| said.to_lowercase().contains(text);
-    let found = journal.scan(listed, |entry| {
-        recorded_messages(entry).any(|it| !it.is_context() && has_text(&it.text()))
-            || event_of(entry).is_some_and(|event| event.said().iter().any(|said| has_text(said)))
+    let says = |message: &Message| {
+        let mut calls = message.tool_calls().flat_map(|call| [&call.name, &call.arguments]);
+        has_text(&message.text()) || calls.any(|it| has_text(it))
+    };
+    let found = journal.scan(listed, |entry| match entry {
+        Entry::SessionStarted { imported, .. } => imported.iter().any(says),
+        Entry::TurnStarted(start) => has_text(&start.input),
+        Entry::Replied { message, .. } => says(message),
+        Entry::Tool { progress: ToolProgress::Finished(output), .. } => {
+            has_text(output.whole_text())
+        }
+        // A recording's summary may be all that is left of what was said before the recording began.
+        Entry::Recorded(_) => recorded_messages(entry).any(|it| !it.is_context() && says(it)),
+        _ => false,
     });
     Ok(found.await?.is_break())
 }

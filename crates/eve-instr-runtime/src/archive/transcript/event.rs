@@ -1,6 +1,6 @@
 //! The events of a transcript, and the entries that they come from.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{
     Caller, Digest, Message, Origin, SessionId, ToolCall, ToolOutput, Usage,
@@ -84,22 +84,6 @@ pub enum TranscriptEvent {
     },
     /// The model's history was emptied.
     Cleared,
-}
-
-impl TranscriptEvent {
-    /// The texts that a search looks through.
-    pub(crate) fn said(&self) -> Vec<Cow<'_, str>> {
-        match self {
-            Self::Started { imported, .. } => imported.iter().map(Message::text).collect(),
-            Self::Input(start) => vec![(*start.input).into()],
-            Self::Reply { text, tool_calls, .. } => {
-                let calls = tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
-                calls.chain([text]).map(Into::into).collect()
-            }
-            Self::ToolResult { output, .. } => vec![(**output.whole_text()).into()],
-            _ => Vec::new(),
-        }
-    }
 }
 
 /// Converts `entry` to an event. Returns `None` for an entry that only shapes prompts (see `explain`).

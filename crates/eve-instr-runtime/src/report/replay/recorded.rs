@@ -95,7 +95,7 @@ impl<'a> RecordedEdits<'a> {
         let present =
             Vec::from_iter(present.filter(|it| !it.deferred && !self.without.skill(&it.name)));
         let is_listed = |Skill { name, description, .. }: &Skill| {
-            let entry = format!("\n- {name}: {}", description.trim());
+            let entry = format!("\n{}{}", RecordedFact::skill_entry(name), description.trim());
             let mut after = system.as_str().split(&entry).skip(1).map(|it| it.lines().next());
             after.any(|rest| {
                 rest.is_none_or(|it| it.trim().is_empty() || it.starts_with(SKILL_PATH))
@@ -103,14 +103,13 @@ impl<'a> RecordedEdits<'a> {
         };
         // A line is not a removed skill if it has an extension's prefix, or is a bullet in a description.
         let is_removed = |name: &&str| {
-            let item = format!("- {name}: ");
+            let item = RecordedFact::skill_entry(name);
             !name.contains("__")
                 && present.iter().all(|it| it.name != *name && !it.description.contains(&item))
         };
         let lists = (system.parts().iter())
             .filter(|part| RecordedFact::unnumbered(&part.source) == RecordedFact::SKILL_LIST);
-        let names = (lists.flat_map(|list| list.text.lines()))
-            .filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0));
+        let names = (lists.flat_map(|list| list.text.lines())).filter_map(RecordedFact::skill_in);
         let unlisted = present.iter().filter(|skill| !is_listed(skill)).map(|skill| &*skill.name);
         unlisted.chain(names.filter(is_removed)).map(String::from).collect()
     }
@@ -177,7 +176,7 @@ impl<'a> RecordedEdits<'a> {
         let first = self.loaded.entry((call.into(), name.into())).or_insert_with(|| text.clone());
         let output = match self.without.skill(name) {
             true => ToolOutput::error(format!("There is no skill `{name}`.")),
-            false if first != text || body.trim().lines().eq(text.trim().lines()) => return None,
+            false if first != text || RecordedFact::is_same_text(body, text) => return None,
             false => ToolOutput::ok(body.clone()),
         };
         let parts = vec![Part::ToolResult { call: call.into(), output }];
@@ -198,8 +197,7 @@ impl<'a> RecordedEdits<'a> {
         match (&definition.kind, scope) {
             (DefinitionKind::Static(instruction), Scope::Static) => {
                 let text = instruction.content_for(role)?;
-                // Compare line by line, since eve keeps a file's own line endings.
-                let is_kept = heading_of.is_some() || text.lines().eq(recorded.trim().lines());
+                let is_kept = heading_of.is_some() || RecordedFact::is_same_text(text, recorded);
                 Some(if is_kept { recorded } else { text }.into())
             }
             (DefinitionKind::Static(_), _) => None,

@@ -20,7 +20,7 @@ use super::ReplayCaveat;
 use crate::{
     builtins::{
         announcement, search,
-        skills::{LIST_SOURCE, SkillSet},
+        skills::{LIST_SOURCE, SkillSet, text_source},
     },
     report::placeholder::{constant, placeholder_tool},
     rules::{Deployment, State},
@@ -69,7 +69,8 @@ impl ReplayAgentBuilder<'_> {
             && self.is_unedited(&LIST_SOURCE.into())
     }
 
-    /// Puts the stored listing in `skills`, and takes out each static skill that a dynamic one hid.
+    /// Puts the stored listing in `skills`, and keeps only the edited static skills that no dynamic one hid.
+    /// A load of any other skill keeps its stored result.
     pub(super) fn restore_skills(&self, skills: &mut SkillSet) {
         let mut system = self.stored.prompt.system.parts().iter();
         skills.system_part = system.find(|part| part.source.as_str() == LIST_SOURCE).cloned();
@@ -81,7 +82,7 @@ impl ReplayAgentBuilder<'_> {
             skill.deferred || lists.iter().flatten().any(|list| list.contains(line))
         };
         let mut by_name = BTreeMap::clone(&self.present.static_skills.by_name);
-        by_name.retain(|_, skill| is_listed(skill));
+        by_name.retain(|name, skill| is_listed(skill) && !self.is_unedited(&text_source(name)));
         skills.by_name = by_name.into();
     }
 

@@ -13,8 +13,6 @@ use crate::{
     ui::{self, say, text},
 };
 
-const EARLIER_TURN: &str =
-    "nothing was sent, since an earlier turn is parked; answer its calls first";
 /// The capacity of the event queue. When the queue is full, requests wait for the reader.
 const QUEUED_EVENTS: usize = 1024;
 
@@ -26,10 +24,10 @@ impl JsonEvent {
     /// `error`, since a `parked` event would seem to be about the request's own turn.
     pub(super) fn error(error: &anyhow::Error) -> Self {
         let mut report = exit::as_json(error);
-        let mut fields = match report.get("parked") {
-            Some(calls) => json!({ "message": EARLIER_TURN, "calls": calls }),
-            None => report["error"].take(),
-        };
+        let mut fields = report["error"].take();
+        if let Some(calls) = report.get("parked") {
+            fields["calls"] = calls.clone();
+        }
         if let Some(Error::Cancelled) = exit::session_error(error) {
             fields["cancelled"] = json!(true);
         }

@@ -156,8 +156,7 @@ impl Request {
         ensure!(approves || answers || self.call.is_none(), "`call` needs `approve` or a `result`");
         // A client may pass on a form's fields whichever way the person decides.
         ensure!(approves || self.note.is_none(), "`note` needs `approve`");
-        let accepts_change = self.approve == Some(true) || !self.accept_changed;
-        ensure!(accepts_change, "`accept_changed` needs `\"approve\": true`");
+        ensure!(approves || !self.accept_changed, "`accept_changed` needs `approve`");
         ensure!(answers || !self.is_error, "`is_error` needs a `result`");
         Ok(())
     }
