@@ -7,9 +7,6 @@ use yaml_rust2::YamlLoader;
 
 use crate::project::Project;
 
-/// Up to this version, the npm package `eve` was an unrelated library, which some packages still depend on.
-const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
-
 /// A range of eve versions that have the same rules and accept the same API forms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EveGeneration {
@@ -22,15 +19,15 @@ pub(crate) enum EveGeneration {
 }
 
 impl EveGeneration {
-    /// The major and minor version at which each generation starts, in order.
+    /// The major and minor version at which each generation starts, in order. Before the first, the npm
+    /// package `eve` was an unrelated library, which some packages still depend on.
     const STARTS: [((u64, u64), Self); 3] =
         [((0, 6), Self::Early), ((0, 84), Self::V84), ((1, 0), Self::V1)];
 
     /// `None` for a version of the unrelated package.
     fn of(version: &Version) -> Option<Self> {
         let reached = |(start, _): &(_, Self)| *start <= (version.major, version.minor);
-        let generation = Self::STARTS.into_iter().rfind(reached).map_or(Self::Early, |(_, it)| it);
-        (*version > UNRELATED_UNTIL).then_some(generation)
+        Self::STARTS.into_iter().rfind(reached).map(|(_, generation)| generation)
     }
 
     pub(crate) fn rules(self) -> EveRules {

@@ -1,4 +1,5 @@
 // Types for the parts of eve that eve-instr provides. Delete this file if you install eve itself.
+// Forms that are accepted only so that projects for eve load are left out, so that new code avoids them.
 
 declare module "eve" {
   export type Json = null | boolean | number | string | Json[] | { [name: string]: Json };
@@ -245,8 +246,8 @@ declare module "eve/tools" {
   export interface ToolDefinition<Input, Output> {
     readonly description: string;
     /** A Standard Schema, or plain JSON Schema. */
-    readonly inputSchema: StandardSchema<Input> | Readonly<Record<string, unknown>>;
-    readonly approval?: Approval<Input>;
+    readonly inputSchema?: StandardSchema<Input> | Readonly<Record<string, unknown>>;
+    readonly approval?: Approval<Input> | false;
     /** A string result is sent as it is, and anything else as JSON. */
     execute(input: Input, ctx: ToolContext): Output | Promise<Output> | AsyncIterable<Output>;
     toModelOutput?(output: Output, ctx: ModelOutputContext): ToolModelOutput | Promise<ToolModelOutput>;

@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_model::path_in_agent;
+
 use crate::module::{
     EngineKind, Module, ModuleGraph, ModuleId, RAW, Target, file_of, is_installed, reached,
 };
@@ -43,15 +45,15 @@ pub(crate) fn static_imports(module: &Module) -> Vec<ModuleId> {
     module.static_imports().cloned().collect()
 }
 
-/// The name and the id of each module in a folder `channels/` that `entry` imports. An id has its links
-/// resolved, so it does not show which folder is the agent's.
+/// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve, only the
+/// main agent has channels, so a subagent imports the main agent's.
 pub(crate) fn imported_channels(
     modules: &dyn ModuleSource,
     entry: &str,
 ) -> Vec<(String, ModuleId)> {
     let channel = |id: ModuleId| {
-        let (folder, file) = id.rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
-        let is_channel = folder.rsplit('/').next()?.eq_ignore_ascii_case("channels");
+        let (folder, file) = path_in_agent(&id).rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
+        let is_channel = folder.eq_ignore_ascii_case("channels");
         let name = file.rsplit_once('.')?.0.to_owned();
         is_channel.then_some((name, id))
     };

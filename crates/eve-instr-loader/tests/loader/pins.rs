@@ -58,14 +58,15 @@ async fn without_pins_local_time_follows_the_agents_own_zone() {
          new Date(0).getTimezoneOffset(), new Date(2026, 2, 8, 2, 30).toJSON(), \
          new Date('2026-11-01T01:30').toJSON(), new Date(new Date(2026, 0, 1, 9).setMonth(6)).toJSON(), \
          new Date(NaN).getHours(), new Date('no'), new Date(1e16), new Date(1850, 0, 1).toJSON(), \
-         new Date('9999-12-31T23:59:59').getFullYear(), new Date(0).getYear()].join('|')",
+         new Date('9999-12-31T23:59:59').getFullYear(), new Date(0).getYear(), \
+         new Date('2020-07-01 ').toJSON(), new Date('Jul 1 (a (b) c) 2020').toJSON()].join('|')",
     );
     project.write(".env", "TZ=America/St_Johns");
     let path = std::env::var("PATH").map(|path| ("PATH", path));
     let shown = Chat::new(&project.loader().environment(path)).system("s", "Hi.").await;
     let expected = "20|8:30:00 PM|Wed Dec 31 1969 20:30:00 GMT-0330|210|2026-03-08T06:00:00.000Z|\
         2026-11-01T04:00:00.000Z|2026-07-01T11:30:00.000Z|NaN|Invalid Date|Invalid Date|\
-        1850-01-01T03:30:52.000Z|9999|69";
+        1850-01-01T03:30:52.000Z|9999|69|2020-07-01T02:30:00.000Z|2020-07-01T02:30:00.000Z";
     assert_eq!(shown, expected);
 }
 

@@ -146,7 +146,7 @@ async fn a_call_runs_only_on_a_clear_yes() {
         ("null by that name", "needsApproval: null", "{}", "ran"),
         (
             "null fields",
-            "approval: { request: never(), response: null }, toModelOutput: null",
+            "approval: { request: never(), response: null }, toModelOutput: null, endsTurn: null",
             "{}",
             "ran",
         ),

@@ -114,7 +114,7 @@ export async function describeTool(definition, job) {
   functionAt(fields, "execute");
   if (fields.toModelOutput) functionAt(fields, "toModelOutput");
   const tool = /** @type {import("./tools.js").Tool} */ (definition);
-  const { inputSchema = { type: "object", properties: {} }, endsTurn = false } = tool;
+  const [inputSchema, endsTurn] = [tool.inputSchema ?? { type: "object", properties: {} }, tool.endsTurn ?? false];
   if (!["boolean", "function"].includes(typeof endsTurn)) {
     throw new Mistake(`gives \`endsTurn\` as ${kindOf(endsTurn)}`, "make it true, or a function");
   }

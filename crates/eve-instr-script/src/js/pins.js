@@ -6,12 +6,13 @@ import { useZone } from "./zone.js";
 
 const { native } = import.meta;
 /** @type {{ seed: number, isLive: boolean }} */
-export const { seed, isLive } = ask({ kind: "Pins" });
+const pins = ask({ kind: "Pins" });
+export const { isLive } = pins;
 
 Date.now = () => ask({ kind: "PinnedTime" });
 useZone(() => 0, " (Coordinated Universal Time)");
 
-let counter = seed;
+let counter = pins.seed;
 
 /** The next 32 bits: a counter, mixed by the last step of MurmurHash3. */
 function draw() {

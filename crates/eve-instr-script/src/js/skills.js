@@ -113,7 +113,7 @@ export const operations = {
     // The result of `turn.started` replaces that of `session.started`.
     let skills;
     for (const type of [EVENTS.session, EVENTS.turn]) {
-      if (events[type] !== undefined) skills = await handleOnce(type, events[type], job, name);
+      if (events[type] !== undefined) skills = await handleOnce(type, events[type].bind(events), job, name);
     }
     return skills ?? [];
   },

@@ -30,11 +30,11 @@ export function useZone(offsetAt, label) {
     const [before, after] = [local - offsetOf(local - DAY), local - offsetOf(local + DAY)];
     return [before, after].find((time) => time + offsetOf(time) === local) ?? before;
   }
-  /** @param {string} written */
-  function parseLocal(written) {
+  /** @param {string} text */
+  function parseLocal(text) {
     // Parsers skip what stands in brackets, even the name of a zone.
-    const text = String(written).replace(/ *\([^)]*\)/g, " ").trimEnd();
-    return HAS_ZONE.test(text) ? parse(text) : toUtc(parse(text + (/\dT\d/i.test(text) ? "Z" : " GMT")));
+    if (HAS_ZONE.test(String(text).replace(/\([^)]*\)/g, " "))) return parse(text);
+    return toUtc(parse(text + (/\dT\d/i.test(text) ? "Z" : " GMT")));
   }
 
   for (const name of Object.getOwnPropertyNames(Date.prototype).filter((name) => /etUTC/.test(name))) {
