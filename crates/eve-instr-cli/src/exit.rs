@@ -83,6 +83,7 @@ pub(crate) fn show(error: &anyhow::Error) {
             problems.iter().for_each(|problem| ui::diagnostic(ui::MessageLevel::Error, problem));
         }
         (_, Some(Error::Parked { session, calls })) => {
+            explain_refusal(error);
             show_parked(session, calls);
             if let Some(context) = error.downcast_ref::<String>() {
                 say!(Note, "{context}");
@@ -115,6 +116,13 @@ pub(crate) fn show(error: &anyhow::Error) {
 /// Whether the calls of an `Error::Parked` are an earlier turn's, which kept this command's from starting.
 fn is_refused(error: &anyhow::Error) -> bool {
     !error.downcast_ref::<TurnFailed>().is_some_and(|failed| failed.has_parked)
+}
+
+/// Says that nothing was sent, if an earlier turn's calls are the cause of an `Error::Parked`.
+pub(crate) fn explain_refusal(error: &anyhow::Error) {
+    if is_refused(error) {
+        say!(Error, "{EARLIER_TURN}");
+    }
 }
 
 pub(crate) fn as_json(error: &anyhow::Error) -> Value {

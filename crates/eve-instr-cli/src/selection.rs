@@ -163,8 +163,7 @@ impl SessionSelection {
             return Ok(ids.map(|id| SessionRef { tenant: None, id: id.clone() }).collect());
         }
         let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
-        let found = self.page(sessions, query).await?.sessions.into_iter();
-        Ok(found.map(|session| self.name_of(session)).collect())
+        self.names(sessions, query).await
     }
 
     /// Fails if the chosen tenants have no session at all, as when `--store` or `--tenant` is wrong.
@@ -184,14 +183,22 @@ impl SessionSelection {
 
     /// The recorded sessions that meet every condition but `--caller`, since a recording names no caller.
     pub(crate) async fn recorded(&self, sessions: &TenantSessions) -> Result<Vec<SessionRef>> {
-        let found = self.page(sessions, self.query().recorded().limit(usize::MAX)).await?.sessions;
+        self.names(sessions, self.query().recorded().limit(usize::MAX)).await
+    }
+
+    async fn names(
+        &self,
+        sessions: &TenantSessions,
+        query: SessionQuery,
+    ) -> Result<Vec<SessionRef>> {
+        let found = self.page(sessions, query).await?.sessions;
         Ok(found.into_iter().map(|session| self.name_of(session)).collect())
     }
 
     /// Warns about the recorded sessions that `--caller` or `--decided-by` could not search.
     pub(crate) async fn warn_of_unsearched(&self, sessions: &TenantSessions) -> Result<()> {
-        if self.query().unsearched().is_some() {
-            warn_of_unsearched(&self.recorded(sessions).await?, "");
+        if let Some(query) = self.query().unsearched() {
+            warn_of_unsearched(&self.names(sessions, query.limit(usize::MAX)).await?, "");
         }
         Ok(())
     }

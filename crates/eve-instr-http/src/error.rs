@@ -81,6 +81,11 @@ impl Error {
         Self { kind: ErrorKind::Proxy, is_connect: true, is_transient: false, message }
     }
 
+    /// The proxy answered with status 407.
+    pub(crate) fn proxy_login(target: &Uri) -> Self {
+        Self::proxy(target, "wants a valid user and password in its URL")
+    }
+
     /// The connection to the proxy itself failed with `cause`.
     pub(crate) fn unreachable_proxy(target: &Uri, cause: &Self) -> Self {
         Self::proxy(target, format_args!("cannot be reached: {cause}"))
@@ -93,7 +98,7 @@ impl Error {
         }
         // hyper-util does not export this error's type.
         if error.to_string().ends_with("authorization required") {
-            return Self::proxy(target, "wants a valid user and password in its URL");
+            return Self::proxy_login(target);
         }
         // The server behind the proxy may be down only for a moment.
         Self::proxy(target, "did not open a tunnel to the server").transient()

@@ -60,7 +60,8 @@ impl Client {
         body: Bytes,
     ) -> Result<Response, Error> {
         let target = &url[url::Position::BeforeHost..url::Position::AfterQuery];
-        let uri = format!("{}://{target}", url.scheme()).parse().map_err(Error::bad_address)?;
+        let uri: http::Uri =
+            format!("{}://{target}", url.scheme()).parse().map_err(Error::bad_address)?;
         if let Some(credentials) = basic_authentication(url) {
             headers.entry(header::AUTHORIZATION).or_insert(credentials);
         }
@@ -70,9 +71,13 @@ impl Client {
         let agent = concat!("eve-instr/", env!("CARGO_PKG_VERSION"));
         headers.entry(header::USER_AGENT).or_insert(header::HeaderValue::from_static(agent));
         let mut request = http::Request::new(Full::new(body));
-        (*request.method_mut(), *request.uri_mut()) = (method, uri);
+        (*request.method_mut(), *request.uri_mut()) = (method, uri.clone());
         *request.headers_mut() = headers;
-        Ok(Response(self.pool.request(request).await.map_err(Error::of_request)?))
+        let response = self.pool.request(request).await.map_err(Error::of_request)?;
+        match response.status() {
+            http::StatusCode::PROXY_AUTHENTICATION_REQUIRED => Err(Error::proxy_login(&uri)),
+            _ => Ok(Response(response)),
+        }
     }
 }
 

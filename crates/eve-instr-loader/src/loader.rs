@@ -187,14 +187,20 @@ impl Loader {
             Ok(Err(source)) => return Err(LoadError::Manifest { path, source }),
             Err(source) => return Err(LoadError::Unreadable { path, source }),
         };
-        if let Some(name) =
-            self.subagent.as_ref().filter(|_| self.subagent != manifest.project.subagent)
-        {
-            let problem = Diagnostic::new(
-                path.to_string_lossy(),
-                format!("is not a manifest of the subagent `{name}`"),
-            );
-            return Err(problem.fix("build a manifest for that subagent").into());
+        // Two agents must not be compared as one, or share sessions.
+        let problem = |message| Diagnostic::new(path.to_string_lossy(), message);
+        match (&self.subagent, &manifest.project.subagent) {
+            (Some(wanted), found) if found.as_ref() != Some(wanted) => {
+                let problem = problem(format!("is not a manifest of the subagent `{wanted}`"));
+                return Err(problem.fix("build a manifest for that subagent").into());
+            }
+            (None, Some(found)) => {
+                let problem = problem(format!("is a manifest of the subagent `{found}`"));
+                return Err(problem
+                    .fix(format!("add --subagent {found}, or use `Loader::subagent`"))
+                    .into());
+            }
+            _ => {}
         }
         let mut notes = Vec::from_iter(manifest.left_out.iter().map(note_from_manifest));
         if manifest.approval.contains(&ApprovalBody::Unloaded) {

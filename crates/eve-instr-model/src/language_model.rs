@@ -130,3 +130,18 @@ pub enum FailureKind {
     /// Any other failure of a client of your own.
     Other,
 }
+
+impl FailureKind {
+    /// The kind that an HTTP status stands for, if the response says nothing more.
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            402 => Self::OutOfQuota,
+            401 | 403 => Self::Unauthorized,
+            408 => Self::TimedOut,
+            429 => Self::RateLimited,
+            409 | 500.. => Self::Unavailable,
+            ..300 => Self::BadReply,
+            _ => Self::Rejected,
+        }
+    }
+}

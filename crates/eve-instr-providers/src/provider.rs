@@ -30,7 +30,7 @@ pub(crate) const GATEWAY: Provider = Provider {
     base_url: "https://ai-gateway.vercel.sh/v1",
     keys: &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
     gateway_use: GatewayUse::Never,
-    quirks: &[],
+    quirks: &[Quirk::MaxTokens],
 };
 
 pub(crate) const OPENAI: Provider = Provider {

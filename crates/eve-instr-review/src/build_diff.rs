@@ -132,12 +132,7 @@ fn is_about(
     project: &ProjectInfo,
     skills: &[&Entry<SkillBody>],
 ) -> bool {
-    // A label may end in a remark in brackets, and a file's name ends in its extension.
-    let source = change
-        .source
-        .strip_suffix(')')
-        .and_then(|it| it.rsplit_once(" ("))
-        .map_or(&*change.source, |it| it.0);
+    let source = change.source.strip_suffix(" (deferred)").unwrap_or(&change.source);
     let in_agent = project.path_in_built_agent(path);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {

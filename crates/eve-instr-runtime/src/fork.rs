@@ -74,6 +74,7 @@ fn before_first_turn<'a>(entries: impl Iterator<Item = &'a Entry>) -> Entry {
                 predecessor = id.map(|id| (id, predecessor_mark));
                 break;
             }
+            Entry::Cleared { .. } => (history, importer) = Default::default(),
             _ => {}
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Hasher, SessionId, TenantId, Timestamp,
+    Agent, Dynamic, Hasher, ModelSelection, SessionId, TenantId, Timestamp,
     host::Secrets,
     journal::{Ending, Entry},
 };
@@ -161,9 +161,12 @@ impl Session {
         hasher
     }
 
-    /// Whether a fixed model overrules the agent's own choice.
-    pub(crate) fn has_fixed_model(&self) -> bool {
-        matches!(self.model_source(), ModelSource::Fixed(_))
+    /// The dynamic model of `agent`, unless a fixed model overrules it.
+    pub(crate) fn dynamic_model<'a>(
+        &self,
+        agent: &'a Agent,
+    ) -> Option<&'a Dynamic<Option<ModelSelection>>> {
+        agent.dynamic_model().filter(|_| !matches!(self.model_source(), ModelSource::Fixed(_)))
     }
 
     pub(crate) fn model_source(&self) -> &ModelSource {

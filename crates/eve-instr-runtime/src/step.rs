@@ -60,7 +60,7 @@ impl ModelStep {
         let origin = Origin::Person { principal_id: person.principal_id.clone() };
         let turn = self.into_turn();
         if let Err(refusal) = check_caller(person, &turn.log.session.secrets) {
-            return Err(turn.fail(refusal).await);
+            return end_with(turn, refusal).await;
         }
         turn.in_span(|turn| turn.record_reply(origin, Reply::text(text))).await
     }

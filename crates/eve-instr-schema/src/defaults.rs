@@ -1,6 +1,6 @@
 //! Filling in the defaults of a schema.
 
-use std::{cell::Cell, iter};
+use std::cell::Cell;
 
 use eve_instr_model::JsonText;
 use indexmap::IndexMap;
@@ -37,8 +37,7 @@ impl DefaultsFiller<'_> {
             Some(b'[') => self.fill_array(schema, value, depth),
             _ => return None,
         };
-        let parts = schema["allOf"].as_array().into_iter().flatten();
-        for part in self.target_of(schema).into_iter().chain(parts) {
+        for part in self.parts_of(schema) {
             filled = self.fill(part, filled.as_deref().unwrap_or(value), depth).or(filled);
         }
         filled
@@ -50,9 +49,8 @@ impl DefaultsFiller<'_> {
         let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
         let mut changed = false;
         for (name, property) in properties {
-            let chain = iter::successors(Some(property), |it| self.target_of(it));
             if !fields.contains_key(name)
-                && let Some(default) = chain.take(DEPTH).find_map(|it| it.get("default"))
+                && let Some(default) = self.default_of(property, DEPTH)
             {
                 fields.insert(name.clone(), to_raw_value(&JsonText::from(default.clone())).ok()?);
                 changed = true;
@@ -76,6 +74,19 @@ impl DefaultsFiller<'_> {
             }
         }
         changed.then(|| to_raw_value(&items).ok())?
+    }
+
+    fn default_of<'a>(&'a self, schema: &'a Value, depth: usize) -> Option<&'a Value> {
+        let inherited = |part| {
+            self.steps_left.set(self.steps_left.get().checked_sub(1)?);
+            self.default_of(part, depth.checked_sub(1)?)
+        };
+        schema.get("default").or_else(|| self.parts_of(schema).find_map(inherited))
+    }
+
+    /// The other schemas that apply to every value of `schema`.
+    fn parts_of<'a>(&'a self, schema: &'a Value) -> impl Iterator<Item = &'a Value> {
+        self.target_of(schema).into_iter().chain(schema["allOf"].as_array().into_iter().flatten())
     }
 
     fn target_of(&self, schema: &Value) -> Option<&Value> {

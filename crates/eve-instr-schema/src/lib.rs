@@ -63,7 +63,7 @@ impl Schema {
     /// Returns `json` with the defaults of missing properties filled in at any depth, or `None` if there is
     /// nothing to add. Existing properties keep their order, and numbers keep their exact digits.
     ///
-    /// Defaults are found through `properties`, `items`, `allOf` and `$ref`, and through no other keyword.
+    /// Defaults are found only through `properties`, `items`, `prefixItems`, `allOf` and `$ref`.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
         defaults::fill_in(&self.document, json)
     }
@@ -219,7 +219,7 @@ mod tests {
     fn a_default_is_found_through_any_chain_of_references() {
         let form = schema(json!({
             "$defs": { "a": { "$ref": "#/$defs/b%20c" }, "b c": { "default": 1 } },
-            "properties": { "n": { "$ref": "#/$defs/a" } },
+            "properties": { "n": { "allOf": [{ "$ref": "#/$defs/a" }] } },
         }));
         assert_eq!(form.with_defaults("{}").as_deref(), Some(r#"{"n":1}"#));
     }

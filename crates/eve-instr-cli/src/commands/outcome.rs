@@ -5,12 +5,7 @@ use eve_instr_runtime::{Error, Outcome, RunningTurn, Session};
 use serde_json::json;
 
 use super::watch::watch;
-use crate::{
-    args::OutputFormat,
-    exit::TurnFailed,
-    project::Project,
-    ui::{self, say},
-};
+use crate::{args::OutputFormat, exit::TurnFailed, project::Project, ui};
 
 /// Displays the turn until it ends. Fails with `Error::Parked` if the turn parks, just as when the session
 /// was already parked.
@@ -29,12 +24,7 @@ pub(super) async fn finish(
         }
         Ok(Outcome::Replied(_)) => return Ok(()),
         Ok(Outcome::Parked(calls)) => Error::Parked { session: id.clone(), calls },
-        Err(error) => {
-            if matches!(error, Error::Parked { .. }) {
-                say!(Note, "Nothing was sent, since an earlier turn is parked.");
-            }
-            error
-        }
+        Err(error) => error,
     };
     // The hints are about this command's turn. After a refusal, the session's state is an earlier turn's.
     let is_code_failure = matches!(error, Error::Resolver { .. } | Error::ResolverTimedOut { .. });

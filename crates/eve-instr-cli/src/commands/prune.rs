@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use eve_instr_model::is_blank;
 use eve_instr_runtime::{Error, Prune, Pruned, SessionQuery};
 use serde_json::{Value, json};
 
@@ -54,7 +53,7 @@ impl Args {
         let prune = match self.whole_caller() {
             Some(caller) => ages.fold(Prune::caller(caller), Prune::and_older_than),
             None => Prune::matching(query).context(UsageError(
-                "say what to remove, with an option such as --older-than or --caller",
+                "say what to remove, with an option such as --older-than or --caller, and no blank --search or --told",
             ))?,
         };
         Ok(if self.yes { prune } else { prune.dry_run() })
@@ -62,16 +61,6 @@ impl Args {
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
-    // An unset shell variable would otherwise choose every session.
-    if [&args.selection.search, &args.selection.told]
-        .into_iter()
-        .flatten()
-        .any(|text| is_blank(text))
-    {
-        bail!(UsageError(
-            "--search and --told need a text here, since every session matches a blank one"
-        ));
-    }
     let prune = args.prune(args.selection.query())?;
     let stored = project.stored(StoreOpenMode::Required).await?;
     // This is no error, so that an erasure can be repeated.

@@ -87,10 +87,6 @@ impl Project {
 
     fn load_and_warn(&self, loader: &Loader) -> Result<Build> {
         let build = self.load_with(loader)?;
-        // The option also chooses the store, so without it the two agents would share sessions.
-        if let (Some(name), None) = (&build.manifest().project.subagent, self.subagent()) {
-            bail!("this manifest is of the subagent `{name}`; add --subagent {name}");
-        }
         self.warn_about_model_options(&build);
         Ok(build)
     }
@@ -132,9 +128,10 @@ impl Project {
         Ok(SavedSizes::read(self.loader.root()?)?)
     }
 
-    /// The profile of the model that `--model` or `agent` names, if there is a route to that model.
+    /// The profile of the model that `--model` or `agent` names. With no route, it has only the id, for which
+    /// `--prices` may still have a price.
     pub(crate) fn model_profile(&self, agent: &Agent) -> Result<Option<ModelProfile>> {
-        Ok(self.models()?.route(agent).ok().flatten().map(|route| route.profile().clone()))
+        Ok(self.models()?.profile(agent))
     }
 
     /// The subagent that `--subagent` names.

@@ -39,6 +39,12 @@ impl ModelSetup<'_> {
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
+    pub(super) fn profile(&self, agent: &Agent) -> Option<ModelProfile> {
+        let named = self.selection(agent.settings())?;
+        let routed = self.routes(None).to(&named).map(|route| route.profile().clone());
+        Some(routed.unwrap_or_else(|_| ModelProfile::new(&named.id)))
+    }
+
     /// The route of the agent's summary model, if any. `None` under `echo`, so an offline run stays offline.
     fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
         let named = agent.settings().summarizer().filter(|_| !self.is_offline(agent));

@@ -235,3 +235,13 @@ fn under_eve_1_an_edit_of_user_text_reaches_live_sessions_and_a_removal_does_not
         }
     }
 }
+
+#[test]
+fn a_manifest_of_a_subagent_is_not_compared_with_the_main_agent() {
+    let project = Project::new(&[
+        ("agent/instructions.md", "Lead."),
+        ("agent/subagents/sub/instructions.md", "Help."),
+    ]);
+    project.run_line("--subagent sub build --out sub.json").ok();
+    project.run_line("diff sub.json --fail-on parked").fails_with("add --subagent sub");
+}

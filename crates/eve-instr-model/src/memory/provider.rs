@@ -25,7 +25,7 @@ pub trait MemoryProvider: Send + Sync + 'static {
     }
 
     /// The longest name among the [`tools`](Self::tools), if it is known. An agent then refuses to build with
-    /// a slot whose name leaves no room for it.
+    /// a slot whose name leaves no room for it. By default nothing is checked, since there may be no tools.
     fn longest_tool_name(&self) -> Option<&str> {
         None
     }

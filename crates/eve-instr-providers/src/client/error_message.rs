@@ -58,9 +58,6 @@ fn advice(failure: &ModelError, key: Option<&str>) -> Option<String> {
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
         (_, Some(key)) if failure.kind == FailureKind::Unauthorized => format!("check {key}"),
         (401 | 403, None) => "no API key was set, so none was sent".into(),
-        (407, _) => {
-            "a proxy wants a valid user and password: check HTTP_PROXY and ALL_PROXY".into()
-        }
         (400 | 404, _) if failure.message.contains("v1/responses") => {
             "write the id as openai-responses/NAME".into()
         }

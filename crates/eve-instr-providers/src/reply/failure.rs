@@ -124,16 +124,10 @@ impl ErrorBody {
                 OutOfQuota
             }
             _ if self.kind.contains("content_filter") => Declined,
-            402 => OutOfQuota,
-            401 | 403 => Unauthorized,
             400 if said.contains("valid api key") || said.contains("api key not valid") => {
                 Unauthorized
             }
-            408 => TimedOut,
-            429 => RateLimited,
-            409 | 500.. => Unavailable,
-            ..300 => BadReply,
-            _ => Rejected,
+            _ => FailureKind::of_status(status),
         };
         let is_transient = matches!(kind, TimedOut | RateLimited | Unavailable);
         AttemptError { is_transient, ..AttemptError::new(kind, self.message) }

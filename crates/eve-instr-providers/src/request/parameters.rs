@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{
     json::Json,
+    options,
     schemas::{self, claude},
     text::add_paragraph,
 };
@@ -41,14 +42,18 @@ pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt, reasons: Option<bool>
 /// What a request in one of OpenAI's protocols says of reasoning. Calls stored in format 2 have the
 /// effect of this in their quirks.
 pub(crate) fn reasons(dialect: &Dialect, model_options: &Json) -> Option<bool> {
-    let is_gateway = dialect.api == Api::Gateway;
-    let (path, off, is_sent) = if dialect.has(Quirk::Claude) {
-        ("anthropic.thinking.type", "disabled", is_gateway)
-    } else {
-        ("openai.reasoningEffort", "none", is_gateway || dialect.provider == "openai")
+    let fields = options::fields(dialect, &Prompt::default(), model_options);
+    // The gateway is sent each provider's options as they were written.
+    let (authored, off) = match (dialect.api, dialect.has(Quirk::Claude)) {
+        (Api::Gateway, true) => {
+            (model_options.at("providerOptions.anthropic.thinking.type"), "disabled")
+        }
+        (Api::Gateway, false) => {
+            (model_options.at("providerOptions.openai.reasoningEffort"), "none")
+        }
+        _ => (fields.at("reasoning.effort").or(fields.get("reasoning_effort")), "none"),
     };
-    let authored = (model_options.get("providerOptions").and_then(|all| all.at(path)))
-        .filter(|_| is_sent && !dialect.has(Quirk::NoReasoning));
+    let authored = authored.filter(|_| !dialect.has(Quirk::NoReasoning));
     (authored.and_then(|it| it.value().as_str()).map(|setting| setting != off))
         .or(dialect.effort.map(|effort| effort != Effort::None))
         .filter(|_| dialect.has(Quirk::TranslatedOptions))

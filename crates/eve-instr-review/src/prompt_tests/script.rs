@@ -117,7 +117,7 @@ impl<'a> TurnScript<'a> {
         };
         if let Some(status) = scripted.status {
             let message = format!("the model answered with status {status}");
-            let mut failure = ModelError::new(FailureKind::Unavailable, message);
+            let mut failure = ModelError::new(FailureKind::of_status(status), message);
             failure.status = Some(status);
             return Ok(call.fail(failure).await?);
         }

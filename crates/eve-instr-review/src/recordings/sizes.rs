@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::decode_text;
+use eve_instr_loader::read_text;
 use eve_instr_model::{
     Origin, Prompt, ToolList,
     journal::{RecordedAgent, RecordedFact},
@@ -16,6 +16,8 @@ use eve_instr_runtime::SourceSize;
 use serde::{Deserialize, Serialize};
 
 use super::sources::AgentSources;
+
+const LARGEST_FILE: u64 = 8 << 20;
 
 /// The estimated tokens that eve adds to the prompts of a project's agents, as saved in the project.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,9 +61,10 @@ impl SavedSizes {
     /// The sizes of the project at `root`, which are empty if it has saved none.
     pub fn read(root: impl AsRef<Path>) -> Result<Self, SavedSizesError> {
         let path = root.as_ref().join(Self::FILE);
-        match fs::read(&path) {
-            Ok(bytes) => serde_json::from_str(&decode_text(&bytes).unwrap_or_default())
-                .map_err(|error| SavedSizesError::Malformed(path, error)),
+        match read_text(&path, LARGEST_FILE).map_err(|error| error.cause) {
+            Ok(text) => {
+                serde_json::from_str(&text).map_err(|error| SavedSizesError::Malformed(path, error))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(SavedSizesError::File(path, error)),
         }

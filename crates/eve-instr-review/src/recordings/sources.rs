@@ -4,6 +4,7 @@
 //! the agent's files, and is attributed to eve only where it cannot have come from a file.
 
 use std::{
+    collections::HashSet,
     collections::{BTreeMap, HashMap},
     ops::Range,
 };
@@ -177,7 +178,7 @@ impl AgentSources {
                 || name.starts_with(RecordedFact::HEADING_OF)
         };
         let tokens = system.parts().iter().filter(is_eves).map(|part| estimate_tokens(&part.text));
-        let listed = self.skills().filter(|skill| system.as_str().contains(&skill.description));
+        let listed = self.listed_in(system.as_str());
         let listed = listed.map(|it| estimate_tokens(&it.name) + estimate_tokens(&it.description));
         tokens.sum::<u64>().saturating_sub(listed.sum())
     }
@@ -222,8 +223,13 @@ impl AgentSources {
     }
 
     fn lists_skills(&self, paragraph: &str) -> bool {
-        let mut names = paragraph.lines().skip(1).filter_map(RecordedFact::skill_in);
-        names.any(|name| self.skills().any(|skill| skill.name == name))
+        self.listed_in(paragraph).next().is_some()
+    }
+
+    /// The agent's skills that have an entry in `text`, below its first line.
+    fn listed_in(&self, text: &str) -> impl Iterator<Item = &Skill> {
+        let names: HashSet<_> = text.lines().skip(1).filter_map(RecordedFact::skill_in).collect();
+        self.skills().filter(move |skill| names.contains(&*skill.name))
     }
 
     /// The resolver whose strings match `text`, or `None` unless exactly one resolver matches.
@@ -260,13 +266,15 @@ fn strings_in(code: &str) -> Vec<String> {
 /// Finds `content` in `text`, starting at byte `from`. A match must start a line and end a paragraph. The
 /// returned range includes the blank line that follows.
 fn find_paragraphs(text: &str, from: usize, content: &str) -> Option<Range<usize>> {
-    [content.to_owned(), content.replace('\n', "\r\n")].iter().find_map(|content| {
-        text[from..].match_indices(content).find_map(|(at, _)| {
-            let (start, end) = (from + at, from + at + content.len());
-            let is_whole = (start == 0 || text[..start].ends_with('\n'))
-                && (end == text.len() || text[end..].starts_with("\n\n"));
-            is_whole.then(|| start..text.len().min(end + 2))
-        })
+    let (first_line, lines) = (content.lines().next()?, content.lines().count());
+    text[from..].match_indices(first_line).find_map(|(at, _)| {
+        let start = from + at;
+        let has_start = start == 0 || text[..start].ends_with('\n');
+        let found = text[start..].split('\n').take(if has_start { lines } else { 0 });
+        let end = start + found.map(|line| line.len() + 1).sum::<usize>().checked_sub(1)?;
+        let is_whole = end == text.len() || text[end..].starts_with("\n\n");
+        (is_whole && RecordedFact::is_same_text(content, &text[start..end]))
+            .then(|| start..text.len().min(end + 2))
     })
 }
 

@@ -220,11 +220,10 @@ impl SessionLog {
         let (journal, key, now) = (self.session.journal(), &self.session.key, self.session.now());
         let mut appending = AppendBuilder::new(key, self.revision);
         if let Some(deployment) = self.local.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
-            let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
-            let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
+            let (agent, brought_model) = (&deployment.agent, self.session.own_model_id().is_some());
             appending.known_static.skills = agent.dynamic_skills().is_empty();
             let varies = matches!(self.session.model_source(), ModelSource::Function(_));
-            let is_chosen = agent.dynamic_model().is_some() && !self.session.has_fixed_model();
+            let is_chosen = self.session.dynamic_model(agent).is_some();
             appending.known_static.model = !(is_chosen || brought_model || varies);
             appending.keeps_results = !agent.fills_in_results();
         }

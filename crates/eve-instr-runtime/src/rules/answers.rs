@@ -6,7 +6,7 @@ use eve_instr_model::{
 };
 
 use super::{Draft, OpenToolCall, State, ToolCallStatus, review};
-use crate::{Answer, Error};
+use crate::{Answer, Error, WaitingFor};
 
 const DENIED: &str = "This call was denied by the person who was asked, and did not run.";
 
@@ -19,12 +19,11 @@ impl State {
 
     /// The call that `answer` names. Fails unless that call is waiting for this kind of answer.
     pub(crate) fn call_awaiting(&self, answer: &Answer) -> Result<&OpenToolCall, Error> {
-        let is_awaited = |open: &&OpenToolCall| match answer {
-            Answer::Result { .. } => open.status == ToolCallStatus::Delegated,
-            Answer::Approve { .. } | Answer::Deny { .. } => {
-                matches!(open.status, ToolCallStatus::Asked { .. })
-            }
+        let kind = match answer {
+            Answer::Result { .. } => WaitingFor::Result,
+            Answer::Approve { .. } | Answer::Deny { .. } => WaitingFor::Approval,
         };
+        let is_awaited = |open: &&OpenToolCall| open.status.waiting_for() == Some(kind);
         let open = self.open_turn().and_then(|turn| turn.call(answer.call()));
         open.filter(is_awaited).ok_or_else(|| Error::NotWaiting(answer.call().into()))
     }

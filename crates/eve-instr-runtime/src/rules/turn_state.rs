@@ -65,6 +65,15 @@ pub(crate) enum ToolCallStatus {
 }
 
 impl ToolCallStatus {
+    /// The answer for which a call of this status keeps its turn parked.
+    pub(super) fn waiting_for(&self) -> Option<WaitingFor> {
+        match self {
+            Self::Asked { .. } => Some(WaitingFor::Approval),
+            Self::Delegated => Some(WaitingFor::Result),
+            Self::Proposed | Self::Approved | Self::Started | Self::Finished(_) => None,
+        }
+    }
+
     pub(super) fn needs_review(&self) -> bool {
         matches!(self, Self::Proposed | Self::Approved)
     }
@@ -136,12 +145,7 @@ impl TurnState {
     /// The calls that keep the turn parked.
     pub(crate) fn waiting(&self) -> Vec<WaitingCall> {
         let waiting = self.calls.iter().filter_map(|OpenToolCall { call, status, .. }| {
-            let waiting_for = match status {
-                ToolCallStatus::Asked { .. } => WaitingFor::Approval,
-                ToolCallStatus::Delegated => WaitingFor::Result,
-                _ => return None,
-            };
-            Some(WaitingCall { call: call.clone(), waiting_for })
+            Some(WaitingCall { call: call.clone(), waiting_for: status.waiting_for()? })
         });
         let request = self.request_to_continue.clone();
         waiting

@@ -6,7 +6,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    BoxError, Dynamic, History, Scope, Source, ToolSpec, Tools,
+    BoxError, Digest, Dynamic, Hasher, History, Scope, Source, ToolSpec, Tools,
+    host::Secrets,
     host::TurnFacts,
     journal::{Entry, TurnStart},
     limits::DYNAMIC_TOOLS,
@@ -17,6 +18,7 @@ use super::{
     ResolverEvaluator,
     evaluation::{ResolverSnapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
+    session_cache::SessionTools,
 };
 use crate::{Error, rules::Draft};
 
@@ -77,15 +79,20 @@ impl ResolverEvaluator {
         };
         let fresh = self.as_of_first_turn(turn_start, &first);
         let values = fresh.step.state.values();
+        let secrets = digest_of(&self.facts.secrets);
+        // A tool may hold on to a secret, so it serves only requests that have the same ones.
+        let is_usable = |made: &SessionTools| {
+            made.first_turn == first.id
+                && made.secrets.is_none_or(|it| Some(it) == secrets)
+                && can_all_run(&made.tools)
+        };
         let (mut all, mut running) = (TurnTools::new(), Vec::new());
         for definition in self.deployment.agent.dynamic_tools() {
             let source = definition.source();
             let pinned = state.choices.session_tools.get(source);
             match self.cache.session_tools.lock().get(source) {
-                Some((turn, tools))
-                    if pinned.is_some() && *turn == first.id && can_all_run(tools) =>
-                {
-                    all.insert(source.clone(), tools.clone());
+                Some(made) if pinned.is_some() && is_usable(made) => {
+                    all.insert(source.clone(), made.tools.clone());
                 }
                 _ => {
                     let replay = pinned.map(|tools| fresh.clone().replaying(tools.values.clone()));
@@ -111,10 +118,8 @@ impl ResolverEvaluator {
                     values: values.clone(),
                 });
             }
-            self.cache
-                .session_tools
-                .lock()
-                .insert(source.clone(), (first.id.clone(), tools.clone()));
+            let made = SessionTools { first_turn: first.id.clone(), secrets, tools: tools.clone() };
+            self.cache.session_tools.lock().insert(source.clone(), made);
             all.insert(source, tools);
         }
         for (source, pinned) in &*draft.state().choices.session_tools {
@@ -143,6 +148,14 @@ impl ResolverEvaluator {
         }
         snapshot
     }
+}
+
+fn digest_of(secrets: &Secrets) -> Option<Digest> {
+    let mut hasher = None;
+    for (name, value) in secrets.iter() {
+        hasher.get_or_insert_with(Hasher::default).field(name).field(value);
+    }
+    hasher.map(|hasher| hasher.finish())
 }
 
 fn can_all_run(tools: &Tools) -> bool {

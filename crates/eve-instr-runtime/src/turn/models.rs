@@ -23,9 +23,8 @@ pub(super) struct SessionModels<'a> {
 }
 
 impl<'a> SessionModels<'a> {
-    /// The agent's dynamic model, unless a fixed model overrules it.
     pub(super) fn dynamic(self) -> Option<&'a Dynamic<Option<ModelSelection>>> {
-        self.agent.dynamic_model().filter(|_| !self.session.has_fixed_model())
+        self.session.dynamic_model(self.agent)
     }
 
     /// The model that the agent selects in this state. `None` while a dynamic model has not been chosen.

@@ -12,9 +12,16 @@ pub(super) struct SessionCache {
     /// The slot that the agent's code sees. It is not the slot that holds this cache: a cached tool
     /// that holds its context would then form a reference cycle.
     pub(super) slot: Arc<SessionSlot>,
-    /// Each definition's session tools, with the id of the session's first turn.
-    pub(super) session_tools: Mutex<BTreeMap<Source, (TurnId, Tools)>>,
+    /// Each definition's session tools.
+    pub(super) session_tools: Mutex<BTreeMap<Source, SessionTools>>,
     finished_turns: Mutex<FilteredHistory>,
+}
+
+pub(super) struct SessionTools {
+    pub(super) first_turn: TurnId,
+    /// A digest of the secrets that the resolver could read, if there were any.
+    pub(super) secrets: Option<Digest>,
+    pub(super) tools: Tools,
 }
 
 /// The first `covered` messages of a history, without recalled memory records.

@@ -223,3 +223,11 @@ async fn erasing_a_caller_removes_a_fork_that_has_only_the_history_that_they_imp
         3
     );
 }
+
+#[test]
+fn a_blank_search_is_no_condition_for_a_prune() {
+    assert!(
+        Prune::matching(any().text(" ")).is_none() && Prune::matching(any().told("")).is_none()
+    );
+    assert!(Prune::matching(any().text("a")).is_some());
+}

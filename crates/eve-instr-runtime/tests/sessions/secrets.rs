@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, Approval, BoxError, Caller, Context, FnTool, Instruction, MessageRole, StateKey,
-    ToolOutput, Utterance, async_trait,
+    Agent, Approval, BoxError, Caller, Context, Dynamic, FnTool, Instruction, MessageRole,
+    StateKey, ToolOutput, Tools, Utterance, async_trait,
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{Answer, Delivery, Error, Reply, TranscriptCursor};
@@ -240,4 +240,20 @@ async fn an_approver_whose_id_holds_a_secret_is_refused_as_a_sender_is() {
     let approval = Answer::Approve { call: waiting_call(&session).await, by: Caller::new(TOKEN) };
     let refusal = session.with_secret("token", TOKEN).resume(vec![approval]).await;
     assert!(matches!(refusal, Err(Error::InvalidOption(_))), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn a_session_tool_never_runs_with_another_requests_secret() {
+    let tools = Dynamic::new("crm").on_session_start(async |ctx: Context| {
+        let length = ctx.secret("token").map_or(0, str::len);
+        Ok(Tools::from([FnTool::new(spec("crm"), async move |_: Value, _| Ok(length)).shared()]))
+    });
+    let session = session(in_memory(Agent::builder().tools_from(tools)).model(Model::obedient()));
+    for token in [Some("ana's"), Some("benjamin's"), None] {
+        let delivery =
+            token.iter().fold(Delivery::new("use crm"), |it, token| it.secret("token", *token));
+        session.send(delivery).await.unwrap();
+    }
+    let results = history(&session).await.into_iter().filter(|line| line.starts_with("tool"));
+    assert_eq!(Vec::from_iter(results), ["tool: 5", "tool: 10", "tool: 0"]);
 }

@@ -6,7 +6,8 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, AgentBuilder, CallOptions, FnTool, Instruction, ModelProfile, Settings, Skill, Usage,
+    Agent, AgentBuilder, CallOptions, Context, Dynamic, EveRules, FnTool, Instruction,
+    ModelProfile, Settings, Skill, Usage,
 };
 use eve_instr_runtime::{
     BreakCause, Delivery, Error, Evidence, FailureKind, ModelError, Prompt, Reply, Session,
@@ -341,4 +342,34 @@ async fn a_server_that_drops_input_in_silence_is_noticed() {
     }
     assert_eq!(told, [Warning::WindowLowered { tokens: 4096, evidence: Evidence::CountStopped }]);
     assert!(model.prompts().iter().filter(|prompt| counted(prompt) > 4096).count() <= 3);
+}
+
+#[tokio::test]
+async fn a_list_of_skills_that_was_withdrawn_takes_no_room_from_an_input() {
+    let settings = Settings { rules: EveRules::EVE_1, ..Settings::default() };
+    let skills = Dynamic::new("many").before_each_call(async |ctx: Context| {
+        let skill = |number| Skill::new(format!("s{number}"), words(200), "");
+        Ok(Vec::from_iter((0..10).map(skill).filter(|_| ctx.input() == "Offer")))
+    });
+    let agent = Agent::builder()
+        .settings(settings)
+        .skill(Skill::new("own", "Own.", ""))
+        .skills_from(skills);
+    let session = session(in_memory(agent).model(Model::saying("ok")).context_window(4000));
+    for input in ["Offer".into(), "Withdraw".into(), words(2200)] {
+        session.send(input).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_counts_only_the_latest_text_of_a_function() {
+    let agent = Agent::builder().instruction("large", Instruction::system(words(3300)));
+    let agent =
+        agent.dynamic("clock", async |ctx| Ok(Some(Instruction::user(words(600) + ctx.input()))));
+    let session = session(in_memory(agent).model(Model::saying("ok")).restore_context(true));
+    for turn in 0..8 {
+        session.send(turn.to_string()).await.unwrap();
+    }
+    let refusal = session.with_context_window(3000).send("More").await.unwrap_err().to_string();
+    assert!(refusal.contains("largest (large,"), "{refusal}");
 }

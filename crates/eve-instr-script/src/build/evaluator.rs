@@ -7,10 +7,7 @@ use std::{
     time::Instant,
 };
 
-use eve_instr_model::{
-    Hasher, Instruction, Settings,
-    memory::{FileMemory, MemorySlot},
-};
+use eve_instr_model::{Hasher, Instruction, Settings, memory::MemorySlot};
 use eve_instr_schema::Schema;
 
 use super::{
@@ -180,18 +177,13 @@ impl Evaluator {
         };
         check_name(self, None)?;
         let (module, parts) = self.describe(DescribeMemory {}, path)?;
-        // A custom provider's tool names are not known yet, so test the shortest possible name.
-        let longest_tool = match parts.file {
-            _ if parts.has_tools => Some("x"),
-            Some(_) => Some(FileMemory::LONGEST_TOOL_NAME),
-            None => None,
-        };
-        check_name(self, longest_tool.filter(|_| offers_tools))?;
-        self.freeze_variables(path);
         let version = self.sources().source_digest(&module).to_string();
-        self.sources().keep_schema_converter(&module);
-        self.entries.push(module.clone());
-        Ok(MemoryBody { module, name: name.into(), version, offers_tools, parts })
+        let body = MemoryBody { module, name: name.into(), version, offers_tools, parts };
+        check_name(self, body.longest_tool_name())?;
+        self.freeze_variables(path);
+        self.sources().keep_schema_converter(&body.module);
+        self.entries.push(body.module.clone());
+        Ok(body)
     }
 
     /// Evaluates the tool called `name`.

@@ -15,6 +15,7 @@ use eve_instr_model::{
 
 use super::{script::DefinitionHandle, tool::resolve_tools};
 use crate::{
+    definitions::SlotTools,
     definitions::{FileMemoryOptions, MemoryBackend, MemoryBody},
     engine::requests::{
         self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, ResolvedScope,
@@ -83,21 +84,21 @@ impl MemoryProvider for ScriptMemoryProvider {
     }
 
     async fn tools(&self, memory: &Memory, context: Context) -> Result<Tools, BoxError> {
-        match &self.file {
-            _ if !self.body.offers_tools => Ok(Tools::new()),
-            _ if self.body.parts.has_tools => {
+        match (self.body.tools(), &self.file) {
+            (Some(SlotTools::Own), _) => {
                 let request = |offer| ResolveMemoryTools { memory: memory.into(), offer };
                 resolve_tools(&self.script, &self.body.version, context, request).await
             }
-            Some(file) => file.tools(memory, context).await,
-            None => Ok(Tools::new()),
+            (Some(SlotTools::OfFileMemory), Some(file)) => file.tools(memory, context).await,
+            _ => Ok(Tools::new()),
         }
     }
 
     fn tool_set(&self) -> Option<ToolSet> {
-        let own = || ToolSet { version: self.body.version.clone(), may_ask: true };
-        let set = self.body.parts.has_tools.then(own).or_else(|| self.file.as_ref()?.tool_set());
-        set.filter(|_| self.body.offers_tools)
+        match self.body.tools()? {
+            SlotTools::Own => Some(ToolSet { version: self.body.version.clone(), may_ask: true }),
+            SlotTools::OfFileMemory => self.file.as_ref()?.tool_set(),
+        }
     }
 
     fn captures_turns(&self) -> bool {

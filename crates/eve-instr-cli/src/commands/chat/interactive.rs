@@ -76,7 +76,17 @@ async fn recap(chat: &Chat<'_>) -> Result<()> {
 async fn leave(chat: &Chat<'_>) -> Result<()> {
     match chat.session.view().await.map(|view| view.waiting) {
         Ok(calls) if !calls.is_empty() => {
-            bail!(Error::Parked { session: chat.session.id().clone(), calls })
+            let session = chat.session.id().clone();
+            let error = Error::Parked { session: session.clone(), calls };
+            let (usage, is_stranded, is_parked) = Default::default();
+            bail!(exit::TurnFailed {
+                session,
+                error,
+                usage,
+                is_stranded,
+                is_parked,
+                has_parked: true
+            })
         }
         _ => Ok(()),
     }
@@ -147,7 +157,10 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Re
 /// Drops the error of a turn that parked for approval, since the chat asks for that approval next.
 fn ignoring_parking(result: Result<()>) -> Result<()> {
     result.or_else(|error| match exit::session_error(&error) {
-        Some(Error::Parked { calls, .. }) if calls.iter().any(needs_approval) => Ok(()),
+        Some(Error::Parked { calls, .. }) if calls.iter().any(needs_approval) => {
+            exit::explain_refusal(&error);
+            Ok(())
+        }
         _ => Err(error),
     })
 }

@@ -84,7 +84,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             })?;
             let mut diff = diff_builds(&old, &build)?;
             // `--model` sets only the price. It must not hide a change of model between the builds.
-            diff.model = project.model_profile(&build.agent()?)?.map(Into::into).or(diff.model);
+            diff.model = project.model_profile(&build.agent()?)?.map(Into::into);
             let afresh = price_of(prices, [&diff]);
             if format.json {
                 ui::print_json(&with_dollars(&diff, afresh)?)?

@@ -159,3 +159,16 @@ fn a_gate_fails_a_resolver_that_was_edited_added_or_removed_after_the_import() {
     fs::remove_file(project.path(clock)).unwrap();
     fails_for("clock.ts", "an action changes");
 }
+
+#[test]
+fn a_file_with_mixed_line_ends_is_no_edit() {
+    let text = system("Monday").replace("Be kind.\n", "Be kind.\r\n");
+    let mut lines = Lines::default();
+    let messages = json!([user("context.instruction", "seed"), user("user", "Hi")]);
+    lines
+        .call("a", "a1", json!({ "turn": "t1", "system": text, "messages": messages }))
+        .reply("a", "a1", "Hi");
+    let project = imported(lines.text());
+    write_tool_as_recorded(&project);
+    assert_eq!(project.run(&["replay", "--latest=9", "--json"]).json()["calls"], json!([]));
+}

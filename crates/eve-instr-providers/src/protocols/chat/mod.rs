@@ -27,7 +27,6 @@ fn adapt(dialect: &mut Dialect) {
     if dialect.provider == "openai" && dialect.has(Quirk::OpenaiSchemas) {
         dialect.effort = dialect.effort.map(|effort| effort.min(Effort::Xhigh));
     }
-    dialect.add_if(dialect.api == Api::Gateway, Quirk::MaxTokens);
     let relays_to_claude = dialect.provider == "openrouter" && dialect.has(Quirk::Claude);
     dialect.add_if(relays_to_claude, Quirk::CacheBreakpoints);
 }

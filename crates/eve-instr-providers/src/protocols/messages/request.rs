@@ -127,18 +127,14 @@ pub(super) fn encode(
         description: &spec.description,
         input_schema: schemas::for_tool(dialect, &spec.input_schema),
     });
-    let heeds_options = dialect.has(Quirk::TranslatedOptions);
-    let max_tokens = match heeds_options {
-        true => options::reply_limit(dialect, &prompt.options),
-        false => prompt.options.max_output_tokens.or(dialect.max_tokens),
-    };
+    let max_tokens = options::reply_limit(dialect, &prompt.options);
     let choice = parameters::tool_choice(prompt);
     let authored = options.at("providerOptions.anthropic.thinking");
     let thinking = Thinking::choose(dialect, authored, max_tokens, entries)
         // Anthropic does not allow thinking when a tool call is forced.
         .filter(|mode| {
             !choice.is_some_and(ToolChoice::forces_a_call)
-                || (heeds_options && *mode == Thinking::Disabled)
+                || (dialect.has(Quirk::TranslatedOptions) && *mode == Thinking::Disabled)
         });
     let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
     let format =

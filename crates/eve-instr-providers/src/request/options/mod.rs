@@ -52,10 +52,10 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
         // Chat Completions refuses this field in a request that has no tools.
         let lacks_tools = path == "parallel_tool_calls" && prompt.tools.specs().is_empty();
         // The call's own limit may have been lowered to fit the window, so an option cannot raise it.
-        let raises_limit = REPLY_LIMITS.contains(&&*path)
-            && prompt.options.max_output_tokens.is_some_and(|it| value.value().as_u64() > Some(it));
-        if !(lacks_tools || raises_limit) {
-            fields.merge(value.under(&path));
+        let own_limit = prompt.options.max_output_tokens.filter(|_| REPLY_LIMITS.contains(&&*path));
+        let lower = own_limit.filter(|own| value.value().as_u64().is_none_or(|it| it > *own));
+        if !lacks_tools {
+            fields.merge(lower.map_or(value, Json::scalar).under(&path));
         }
     }
     fields
@@ -66,14 +66,15 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
 pub(crate) fn reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
     let fields = fields(dialect, &Prompt::default(), &for_request(dialect, options));
     let stated = REPLY_LIMITS.iter().filter_map(|name| fields.get(name)?.value().as_u64());
+    // Calls stored in format 2 wrote their own limit whatever the options said.
+    let stated = stated.filter(|_| dialect.has(Quirk::TranslatedOptions));
     stated.chain(options.max_output_tokens).min().or(dialect.max_tokens)
 }
 
 /// The value of a protocol's optional field for the limit. It is there only if the call sets a limit, since an
 /// option's limit goes in the field that the option names.
 pub(crate) fn optional_reply_limit(dialect: &Dialect, options: &CallOptions) -> Option<u64> {
-    let own = options.max_output_tokens?;
-    if dialect.has(Quirk::TranslatedOptions) { reply_limit(dialect, options) } else { Some(own) }
+    options.max_output_tokens.and_then(|_| reply_limit(dialect, options))
 }
 
 /// `options` without the `modelOptions` and body fields that limit the reply.

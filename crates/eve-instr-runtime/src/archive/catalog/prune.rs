@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use eve_instr_model::{SessionId, Timestamp};
+use eve_instr_model::{SessionId, Timestamp, is_blank};
 use eve_instr_store::{Deletion, DocumentKey, SessionLock, StoreError};
 use futures_util::future::join_all;
 
@@ -41,9 +41,15 @@ impl Prune {
     }
 
     /// Selects the sessions that `query` finds, except those with a running turn, and no memories. There is
-    /// no default [`limit`](SessionQuery::limit). Returns `None` if `query` has no condition.
+    /// no default [`limit`](SessionQuery::limit). Returns `None` if `query` has no condition, or searches
+    /// for a blank text, which every session matches.
     pub fn matching(query: SessionQuery) -> Option<Self> {
-        query.has_conditions().then_some(Self { query, caller: None, is_dry_run: false })
+        let has_blank = [&query.text, &query.told].into_iter().flatten().any(|text| is_blank(text));
+        (query.has_conditions() && !has_blank).then_some(Self {
+            query,
+            caller: None,
+            is_dry_run: false,
+        })
     }
 
     /// Narrows this to the sessions and documents that have not been written to for `age`.

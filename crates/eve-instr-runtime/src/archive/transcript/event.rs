@@ -87,7 +87,7 @@ pub enum TranscriptEvent {
 }
 
 /// Converts `entry` to an event. Returns `None` for an entry that only shapes prompts (see `explain`).
-pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
+pub(super) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
     use TranscriptEvent as Event;
     Some(match entry {
         Entry::Deployed(deployment) => Event::Deployed(*deployment),

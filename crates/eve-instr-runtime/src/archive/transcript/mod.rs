@@ -10,7 +10,7 @@ use eve_instr_store::{CommitKey, Revision};
 use serde::{Deserialize, Serialize};
 
 pub use self::event::TranscriptEvent;
-pub(crate) use self::event::event_of;
+use self::event::event_of;
 use crate::{
     Error, Session,
     rules::{folds::ImpliedFact, values},

@@ -61,17 +61,20 @@ impl<'a> RecordedEdits<'a> {
             let caveats = vec![ReplayCaveat::OtherAgent(ran_on.subagent.clone())];
             return EditedCall { prompt: stored.clone(), caveats, ..EditedCall::default() };
         }
+        let relisted = self.relisted_skills(&stored.system);
+        // A skill that is listed with another description may have been a dynamic one of that name.
+        let hidden = if self.agent.dynamic_skills().is_empty() { &[] } else { &relisted[..] };
         let prompt = Prompt {
             system: self.system(stored.system.parts()).into(),
             tools: Arc::<[_]>::from(self.tools(stored.tools.specs())).into(),
-            messages: self.history(&stored.messages),
+            messages: self.history(&stored.messages, hidden),
             ..Prompt::default()
         };
         let unmatched = self.unmatched.iter().cloned().map(ReplayCaveat::Unmatched);
         EditedCall {
             history_changes: self.history_changes.update(&stored.messages, &prompt.messages),
             caveats: unmatched
-                .chain(self.untried(stored))
+                .chain(self.untried(relisted))
                 .chain([ReplayCaveat::Recording])
                 .collect(),
             deferred_tools: Default::default(),
@@ -79,13 +82,12 @@ impl<'a> RecordedEdits<'a> {
         }
     }
 
-    /// Caveats for edits that cannot be applied to `stored`: changed skill entries, and any resolver.
-    fn untried(&self, stored: &Prompt) -> Vec<ReplayCaveat> {
+    /// Caveats for edits that cannot be applied to a recording: changed skill entries, and any resolver.
+    fn untried(&self, relisted: Vec<String>) -> Vec<ReplayCaveat> {
         let resolvers = (self.agent.resolver_sources())
             .filter(|it| !self.without.source(it) && !self.edited_resolvers.contains(*it));
         let edited = self.edited_resolvers.iter().cloned().map(ReplayCaveat::EditedResolver);
-        let skills =
-            self.relisted_skills(&stored.system).into_iter().map(ReplayCaveat::UntriedSkill);
+        let skills = relisted.into_iter().map(ReplayCaveat::UntriedSkill);
         skills.chain(edited).chain(resolvers.cloned().map(ReplayCaveat::UntriedResolver)).collect()
     }
 
@@ -134,7 +136,7 @@ impl<'a> RecordedEdits<'a> {
         parts
     }
 
-    fn history(&mut self, stored: &History) -> History {
+    fn history(&mut self, stored: &History, hidden_skills: &[String]) -> History {
         let [known, mut edited] = self.history_changes.compared.clone();
         let mut start = known.len();
         if known.is_empty() || !has_grown(&known, stored) {
@@ -160,7 +162,10 @@ impl<'a> RecordedEdits<'a> {
                 }
                 Origin::Memory { slot, .. } if self.omits_slot(slot) => {}
                 _ => {
-                    let body = skills.get(&index).and_then(|name| self.edited_skill(name, message));
+                    let name = skills
+                        .get(&index)
+                        .filter(|it| !hidden_skills.contains(it) || self.without.skill(it));
+                    let body = name.and_then(|name| self.edited_skill(name, message));
                     edited.push(body.unwrap_or_else(|| message.clone()));
                 }
             }

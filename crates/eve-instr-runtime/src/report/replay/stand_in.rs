@@ -79,7 +79,8 @@ impl ReplayAgentBuilder<'_> {
         let is_listed = |skill: &Skill| {
             let entry = announcement::entry(&skill.name, &skill.description);
             let line = entry.lines().next().unwrap_or_default();
-            skill.deferred || lists.iter().flatten().any(|list| list.contains(line))
+            let mut lines = lists.iter().flatten().flat_map(|list| list.lines());
+            skill.deferred || lines.any(|listed| listed.strip_prefix("- ") == Some(line))
         };
         let mut by_name = BTreeMap::clone(&self.present.static_skills.by_name);
         by_name.retain(|name, skill| is_listed(skill) && !self.is_unedited(&text_source(name)));

@@ -80,6 +80,9 @@ impl<'a> EssentialMessages<'a> {
         for (index, message) in history.iter().enumerate() {
             if state.returns(message, settings) {
                 returning.insert(message.origin.to_string(), index);
+            } else if matches!(message.origin, Origin::Announcement(_)) {
+                // Only the latest announcement of a subject is in force.
+                returning.remove(&message.origin.to_string());
             }
             if index >= first && matches!(message.origin, Origin::Delivery { .. }) {
                 kept.insert(index);
@@ -107,6 +110,14 @@ impl<'a> EssentialMessages<'a> {
             skills,
             returning: returning.into_values().collect(),
         }
+    }
+
+    pub(super) fn is_kept(&self, index: usize) -> bool {
+        self.kept.binary_search(&index).is_ok()
+    }
+
+    pub(super) fn returns(&self, index: usize) -> bool {
+        self.returning.contains(&index)
     }
 
     /// Whether the result at `index` is a skill that the open turn loaded.

@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use eve_instr_model::{History, Origin, Prompt, ToolList, ToolSpec, estimate_tokens};
 
 use super::WindowSettings;
+use super::cut::EssentialMessages;
 use crate::{SkillRequest, SourceSize, rules::State};
 
 const NAMED_SOURCES: usize = 3;
@@ -60,11 +61,12 @@ impl SourceSize {
 /// The largest sources that neither a summary nor shortening can remove. Instructions of earlier
 /// turns count only if they would be restored.
 pub(super) fn largest_fixed(state: &State, settings: &WindowSettings) -> Vec<SourceSize> {
-    let first_of_turn = state.finished_messages();
+    let (essential, first_of_turn) =
+        (EssentialMessages::of(state, settings), state.finished_messages());
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
         Origin::Instruction { .. } if index >= first_of_turn => true,
-        Origin::Memory { .. } => true,
-        _ => state.history().get(index).is_some_and(|it| state.returns(it, settings)),
+        Origin::Memory { .. } => essential.is_kept(index),
+        _ => essential.returns(index),
     });
     sizes.truncate(NAMED_SOURCES);
     sizes
