@@ -77,7 +77,9 @@ pub(crate) fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
 pub(crate) fn text(yaml: &str, name: &str) -> Option<String> {
     let Some((entry, written)) = entry(yaml, name) else {
         return match field(yaml, name) {
-            Ok(Yaml::String(text)) => Some(text),
+            Ok(Yaml::String(text) | Yaml::Real(text)) => Some(text),
+            Ok(Yaml::Boolean(flag)) => Some(flag.to_string()),
+            Ok(Yaml::Integer(number)) => Some(number.to_string()),
             Ok(Yaml::Null) => Some(String::new()),
             _ => (!yaml.to_lowercase().contains(name)).then(String::new),
         };

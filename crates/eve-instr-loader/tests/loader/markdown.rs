@@ -106,3 +106,16 @@ fn a_file_over_the_limit_is_refused() {
                    shorten it or split it";
     assert_eq!(project.outline(), [refusal]);
 }
+
+#[test]
+fn a_skill_is_deferred_in_any_valid_form_of_header() {
+    for header in [
+        "description: A.\n\"deferred\": true",
+        "  description: 2024\n  deferred: true",
+        "{description: A., deferred: true}",
+    ] {
+        let skill = format!("---\n{header}\n---\nBody.");
+        let project = Project::new(&[("instructions.md", "Help."), ("skills/a.md", &skill)]);
+        assert!(project.loader().load().unwrap().agent().unwrap().skills()[0].deferred, "{header}");
+    }
+}

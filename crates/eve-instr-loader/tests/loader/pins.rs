@@ -73,7 +73,7 @@ async fn without_pins_local_time_follows_the_agents_own_zone() {
 #[tokio::test]
 async fn date_text_keeps_its_own_offset() {
     let project = project(
-        "['10:00 PM +0100', '4:00 PM -0500', '9:00 PM Z', '4:00 PM EST', '22:00 +0100', '21:00 (CET)']\
+        "['10:00 PM +0100', '4:00 PM -0500', '9:00 PM Z', '4:00 PM EST', '22:00 +0100', '21:00 (a (b) CET)']\
          .map((time) => new Date(`Jan 15 2024 ${time}`).getUTCHours()).join('|')",
     );
     assert_eq!(system(&project, Pins::new(0, || NEW_YEAR)).await, "21|21|21|21|21|21");

@@ -150,6 +150,7 @@ async fn a_call_runs_only_on_a_clear_yes() {
             "{}",
             "ran",
         ),
+        ("a method", "approval() { return this.description === undefined }", "{}", "ran"),
         ("a small amount", by_amount, r#"{"n": 1}"#, "ran"),
         ("a large amount", by_amount, r#"{"n": 11}"#, "parked"),
         ("under `request`", "approval: { request: async () => 'approved' }", "{}", "ran"),

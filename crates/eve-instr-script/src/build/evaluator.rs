@@ -189,6 +189,7 @@ impl Evaluator {
     /// Evaluates the tool called `name`.
     pub fn tool(&mut self, path: &Path, name: &str) -> DefinitionResult<ToolFile> {
         let (module, form) = self.describe(DescribeTool {}, path)?;
+        // A tool gets no note about the clock, which the clients that it imports often read as they load.
         if !matches!(form, Some(StaticOrDynamic::Dynamic(_))) {
             self.freeze_variables(path);
         }

@@ -92,7 +92,7 @@ export function fieldsOf(value, what, form, allowed) {
       const fix = `rename it to \`content\`, as in \`${form}\``;
       throw new Mistake(`gives ${what} with the retired field \`markdown\``, fix);
     }
-    const meant = ask({ kind: "Nearest", name: name.toWellFormed(), names: allowed });
+    const meant = ask({ kind: "Nearest", name, names: allowed });
     const fix = meant
       ? `rename it to \`${meant}\`, if that is what you meant`
       : `remove it, as the fields are ${allowed.join(", ")}`;
@@ -118,7 +118,7 @@ export function textOf(fields, name) {
  * @param {string} name
  */
 export function countOf(owner, name) {
-  const count = owner[name];
+  const count = owner[name] ?? undefined;
   if (count === undefined || (Number.isSafeInteger(count) && Number(count) > 0)) return count;
   throw new Mistake(`gives \`${name}\` as something other than a count`, "make it a whole number above zero");
 }

@@ -27,7 +27,7 @@ export const TOOL_FORM = "defineTool({ description, inputSchema, execute })";
 const TOOL_FIELDS = `description inputSchema execute approval toModelOutput needsApproval
   approvalKey auth availableInSubagents deferred endsTurn execution label outputSchema`.split(/\s+/);
 /** The fields that affect the prompt, privacy or spending in eve, but that eve-instr ignores. */
-const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
+export const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
 
 /**
  * The scopes at which a dynamic definition runs.
@@ -82,7 +82,8 @@ async function jsonSchemaOf(schema, job) {
 }
 
 /**
- * A copy of `schema` in which each object has `additionalProperties: false`, unless that is a schema.
+ * A copy of `schema` in which each object has `additionalProperties: false`, unless that is a schema. It follows
+ * only the keywords that eve's AI SDK follows, so that the model sees the same schema as on eve.
  * @param {any} schema
  * @returns {any}
  */

@@ -4,7 +4,7 @@ import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
 import { learnChannels, takeRetiredCalls } from "./eve.js";
-import { forgetReads, refusalCode } from "./host.js";
+import { encode, forgetReads, refusalCode } from "./host.js";
 import { whileLoading } from "./inert.js";
 import "./modules.js";
 
@@ -68,16 +68,6 @@ const HOMES = {
   ReviewDecision: "./tools.js",
   Execute: "./tools.js",
 };
-
-/**
- * Serializes `value`. Lone surrogates, which `slice` can leave, are replaced, since Rust rejects them.
- * @param {unknown} value
- */
-function encode(value) {
-  const json = JSON.stringify(value);
-  if (!json.includes("\\ud")) return json;
-  return JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part));
-}
 
 /** Bounds the length of a `cause` chain, which may be cyclic. */
 const MOST_CAUSES = 8;

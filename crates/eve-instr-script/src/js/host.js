@@ -2,11 +2,21 @@
 
 const { native } = import.meta;
 
+/**
+ * Serializes `value` for Rust. Lone surrogates, which `slice` can leave, are replaced, since Rust rejects them.
+ * @param {unknown} value
+ */
+export function encode(value) {
+  const json = JSON.stringify(value);
+  // `JSON.stringify` escapes a surrogate only if it is alone.
+  return json.includes("\\ud") ? json.replace(/(\\\\)|\\ud[89a-f]../g, (_, backslash) => backslash ?? "\ufffd") : json;
+}
+
 /** @type {(query: SyncCall) => any} */
-export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
+export const ask = (query) => JSON.parse(native.ask(encode(query)));
 
 /** @type {(question: AsyncCall) => Promise<string>} */
-export const wait = (question) => native.wait(JSON.stringify(question));
+export const wait = (question) => native.wait(encode(question));
 
 /** @type {string[] | undefined} */
 let rules;
@@ -26,8 +36,8 @@ export const refusalCode = () => ask({ kind: "RefusalCode" });
  * @param {string} [advice]
  */
 export function refusal(what, advice = "") {
-  const error = new Error(`${what} is not available in eve-instr${advice}`.toWellFormed());
-  ask({ kind: "Refused", message: error.message, stack: String(error.stack).toWellFormed() });
+  const error = new Error(`${what} is not available in eve-instr${advice}`);
+  ask({ kind: "Refused", message: error.message, stack: String(error.stack) });
   return Object.assign(error, { code: refusalCode() });
 }
 

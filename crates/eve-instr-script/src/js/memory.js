@@ -128,14 +128,14 @@ export const operations = {
     if (scope === byPrincipal && namespace === undefined) return "by_principal";
     const context = functionContext(job);
     Object.defineProperty(context, "abortSignal", { get: () => signalOf(job) });
-    const value = typeof scope === "function" ? await scope(context) : scope;
+    const value = typeof scope === "function" ? await scope.call(definition, context) : scope;
     if (value === null) return null;
     const wrong = [value].flat().filter((part) => typeof part !== "string");
     if (wrong.length > 0) {
       throw new Mistake(`gives a scope with ${kindOf(wrong[0])}`, "give a string, a list of strings, or null");
     }
     const where = { slot, node: "__root__", appRoot: Object(process).cwd() };
-    const name = typeof namespace === "function" ? await within({ job }, namespace, where) : namespace;
+    const name = typeof namespace === "function" ? await within({ job }, namespace.bind(definition), where) : namespace;
     if (name === null) return null;
     // `defaultNamespace` returns the slot's name, which is private to the agent. Only a literal is shared.
     const isDefault = namespace === undefined || (typeof namespace === "function" && name === slot);

@@ -52,7 +52,7 @@ export async function modelIdOf(model) {
   const { url, baseURL } = config;
   const address = typeof url === "function" ? String(url({ path: "/", modelId })) : `${baseURL}/`;
   /** @type {[prefix: string, variables: string[]] | null} */
-  const provider = ask({ kind: "SdkProvider", url: address.toWellFormed() });
+  const provider = ask({ kind: "SdkProvider", url: address });
   if (provider === null) throw noId("has a base URL of its own");
   if (config.fetch !== undefined) throw noId("has a `fetch` of its own");
   const extras = Object.keys({ ...Object(settings), ...Object(config.extraBody) });

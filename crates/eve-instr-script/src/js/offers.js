@@ -2,8 +2,8 @@
 // keyed by the offer's number, for as long as Rust holds the offer.
 
 import { evaluate } from "./context.js";
-import { INERT, fieldsOf, isFields } from "./definitions.js";
-import { TOOL_FORM, describeTool } from "./describe.js";
+import { INERT, fieldsOf, givenOf, isFields } from "./definitions.js";
+import { TOOL_FORM, UNUSED_TOOL_FIELDS, describeTool } from "./describe.js";
 import { ask, refusal } from "./host.js";
 import { offers } from "./tools.js";
 
@@ -34,6 +34,7 @@ export async function offer(job, id, given) {
     } else {
       described.push([name, await describeTool(tool, job)]);
       tools.set(name, tool);
+      for (const field of givenOf(Object(tool), UNUSED_TOOL_FIELDS)) refusal(`A tool's \`${field}\``);
     }
   }
   sweep();

@@ -19,6 +19,9 @@ const UNUSED_FIELDS = ["experimental", "outputSchema"];
 /** @param {Fields} agent */
 const hasPolicy = (agent) => (policyOf(agent.approval) ?? NEVER_ASK) !== NEVER_ASK;
 
+/** @param {unknown} setting */
+const isAbsent = (setting) => setting === undefined || setting === null;
+
 /**
  * The id of `model`, or else why it has none.
  * @param {unknown} model
@@ -26,7 +29,7 @@ const hasPolicy = (agent) => (policyOf(agent.approval) ?? NEVER_ASK) !== NEVER_A
  */
 async function identify(model) {
   try {
-    return model === undefined ? {} : { id: await modelIdOf(model) };
+    return isAbsent(model) ? {} : { id: await modelIdOf(model) };
   } catch (error) {
     if (error instanceof Unsupported) return { why: error.message };
     throw error;
@@ -44,9 +47,9 @@ const groupOf = (owner, name, allowed) =>
 
 /** @param {Fields} compaction */
 function percentOf(compaction) {
-  const name = compaction.thresholdPercent === undefined ? "threshold" : "thresholdPercent";
+  const name = isAbsent(compaction.thresholdPercent) ? "threshold" : "thresholdPercent";
   const share = compaction[name];
-  if (share === undefined) return undefined;
+  if (isAbsent(share)) return undefined;
   if (typeof share === "number" && share > 0 && share <= 1) return Math.round(share * 100) || 1;
   const fix = "make it above 0 and at most 1, such as 0.75";
   throw new Mistake(`gives \`compaction.${name}\` as something other than a share`, fix);
@@ -66,21 +69,21 @@ function modelOptionsOf(agent) {
  */
 const tuningOf = (owner) => ({
   context_window: countOf(owner, "modelContextWindowTokens"),
-  reasoning: owner.reasoning === undefined ? undefined : textOf(owner, "reasoning"),
+  reasoning: isAbsent(owner.reasoning) ? undefined : textOf(owner, "reasoning"),
   model_options: modelOptionsOf(owner),
 });
 
 /** @param {Fields} limits */
 function limitsOf(limits) {
   const tokens = (/** @type {string} */ name) => (limits[name] === false ? undefined : countOf(limits, name));
-  if (!["undefined", "function"].includes(typeof limits.sessionUsage)) {
+  if (!isAbsent(limits.sessionUsage) && typeof limits.sessionUsage !== "function") {
     const fix = "use `({ window }) => …`";
     throw new Mistake("gives `limits.sessionUsage` as something other than a function", fix);
   }
   return {
     input_tokens: tokens("maxInputTokensPerSession"),
     output_tokens: tokens("maxOutputTokensPerSession"),
-    has_function: limits.sessionUsage !== undefined,
+    has_function: !isAbsent(limits.sessionUsage),
   };
 }
 

@@ -93,7 +93,7 @@ async function handleOnce(type, handle, job, name) {
     };
     const skills = skillsOf(name, await handle(event, context), true);
     // The runtime checks names only after this result is saved. A body over its limit is too large for a memo.
-    const error = ask({ kind: "SkillNameError", names: skills.map((skill) => skill.name.toWellFormed()) });
+    const error = ask({ kind: "SkillNameError", names: skills.map((skill) => skill.name) });
     if (error !== null) throw new Mistake(error);
     return { skills, keys };
   }, { allowsNesting: true });

@@ -104,10 +104,11 @@ async function lastOf(job, result) {
  * Whether `result` ends the turn. An `endsTurn` function that throws counts as false.
  * @type {(job: Job, tool: Tool, result: unknown) => Promise<boolean>}
  */
-async function endsTurn(job, { endsTurn: ends }, result) {
+async function endsTurn(job, tool, result) {
+  const ends = tool.endsTurn;
   if (typeof ends !== "function") return ends === true;
   try {
-    return (await within({ job }, ends, result)) === true;
+    return (await within({ job }, ends.bind(tool), result)) === true;
   } catch {
     return false;
   }
@@ -150,7 +151,9 @@ export const operations = {
     if (approvalOf(tool) === undefined) return null;
     const policy = requestPolicyOf(tool);
     if (typeof policy !== "function") return "ask";
-    return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })), "tool");
+    const owner = isFields(approvalOf(tool)) ? approvalOf(tool) : tool;
+    const context = toolContext(job, { ...call, toolInput: input });
+    return verdictOf(await within({ job }, policy.bind(owner), context), "tool");
   },
 
   async ParseInput(definition, _, request) {
@@ -167,7 +170,8 @@ export const operations = {
   async ReviewAnyCall(definition, job, { call: { callId, toolName, input } }) {
     const policy = policyOf(/** @type {Fields} */ (definition).approval);
     if (typeof policy !== "function") return policy === undefined ? null : "ask";
-    return verdictOf(await within({ job }, policy, toolContext(job, { callId, toolName, toolInput: input })), "agent");
+    const context = toolContext(job, { callId, toolName, toolInput: input });
+    return verdictOf(await within({ job }, policy.bind(definition), context), "agent");
   },
 
   async ReviewDecision(definition, job, request) {
@@ -176,7 +180,7 @@ export const operations = {
     if (policy === undefined) return null;
     const { call, input } = await callOf(tool, request.call);
     const { auth, ...session } = job.fact("session");
-    const answer = await within({ job }, policy, {
+    const answer = await within({ job }, policy.bind(approvalOf(tool)), {
       request: { ...call, interactionId: call.callId, toolInput: input, principal: auth.current },
       response: { decision: request.approved ? "approve" : "deny", principal: request.by },
       session: { ...session, initiator: auth.initiator, turn: { id: job.fact("turnId") } },

@@ -10,6 +10,15 @@ const [MINUTE, DAY] = [60_000, 86_400_000];
 const HAS_ZONE =
   /^[-+]?\d{4,6}(-\d\d){0,2}$|(\d|[AP]M) *Z|:\d\d(\.\d+)? *([AP]M *)?[-+]\d|(\b|\d)(GMT|UTC?|[CEMP][DS]T|[CEW]ES?T)\b/i;
 
+/** @type {(text: string) => string} */
+function withoutBrackets(text) {
+  let depth = 0;
+  return text.replace(/[()]|[^()]+/g, (piece) => {
+    depth = Math.max(0, depth + Number(piece === "(") - Number(piece === ")"));
+    return depth > 0 || piece === ")" ? " " : piece;
+  });
+}
+
 /**
  * @param {(time: number) => number} offsetAt The zone's milliseconds ahead of UTC.
  * @param {string} label What `toString` writes after the offset.
@@ -33,7 +42,7 @@ export function useZone(offsetAt, label) {
   /** @param {string} text */
   function parseLocal(text) {
     // Parsers skip what stands in brackets, even the name of a zone.
-    if (HAS_ZONE.test(String(text).replace(/\([^)]*\)/g, " "))) return parse(text);
+    if (HAS_ZONE.test(withoutBrackets(String(text)))) return parse(text);
     return toUtc(parse(text + (/\dT\d/i.test(text) ? "Z" : " GMT")));
   }
 

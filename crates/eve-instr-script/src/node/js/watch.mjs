@@ -22,7 +22,7 @@ const told = new Set();
 function tellOnce(kind, subject) {
   if (told.has(kind + subject)) return;
   told.add(kind + subject);
-  observe({ [kind]: subject.toWellFormed() });
+  observe({ [kind]: subject });
 }
 
 /** @param {OutsideRead} read */
@@ -91,7 +91,7 @@ function watchVariables() {
   function read(name) {
     if (typeof name !== "string") return;
     if (NODE_SETTINGS.test(name)) tellOnce("NodeSetting", name);
-    else observe({ Variable: name.toWellFormed() });
+    else observe({ Variable: name });
   }
   before(os, /^homedir$/, () => read("HOME"));
   before(os, /^tmpdir$/, () => ["TMPDIR", "TMP", "TEMP"].forEach(read));
