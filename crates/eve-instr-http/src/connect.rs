@@ -39,7 +39,12 @@ impl Connector {
 
     /// The `Proxy-Authorization` for a plain HTTP request to `uri`. For HTTPS, `CONNECT` carries the header.
     pub(crate) fn forwarding_credentials(&self, uri: &Uri) -> Option<HeaderValue> {
-        if is_secure(uri) { None } else { self.proxy(uri)?.basic_auth().cloned() }
+        self.forwarder(uri)?.basic_auth().cloned()
+    }
+
+    /// The proxy that is sent a request to `uri` as it is, with no tunnel.
+    pub(crate) fn forwarder(&self, uri: &Uri) -> Option<Intercept> {
+        self.proxy(uri).filter(|_| !is_secure(uri))
     }
 
     fn proxy(&self, uri: &Uri) -> Option<Intercept> {

@@ -75,7 +75,11 @@ impl Client {
         *request.headers_mut() = headers;
         let response = self.pool.request(request).await.map_err(Error::of_request)?;
         match response.status() {
-            http::StatusCode::PROXY_AUTHENTICATION_REQUIRED => Err(Error::proxy_login(&uri)),
+            http::StatusCode::PROXY_AUTHENTICATION_REQUIRED
+                if self.connector.forwarder(&uri).is_some() =>
+            {
+                Err(Error::proxy_login(&uri))
+            }
             _ => Ok(Response(response)),
         }
     }

@@ -66,12 +66,14 @@ async fn a_proxy_that_cannot_be_used_is_named_with_its_variable() {
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let closed = closed.local_addr().unwrap().to_string();
     let locked = serve_once("HTTP/1.1 407 Who\r\n\r\n").0;
+    let forwarding = serve_once("HTTP/1.1 407 Who\r\ncontent-length: 0\r\n\r\n").0;
     let cut_off = serve_once("HTTP/1.1 502 Down\r\n\r\n").0;
     let cases = [
         (format!("http://{closed}"), "http", "cannot be reached", false),
         (format!("http://{closed}"), "https", "cannot be reached", false),
         (format!("socks5://{closed}"), "https", "SOCKS", false),
         (format!("http://{locked}"), "https", "user and password", false),
+        (format!("http://{forwarding}"), "http", "user and password", false),
         (format!("http://{cut_off}"), "https", "did not open a tunnel", true),
     ];
     for (proxy, scheme, problem, is_transient) in cases {

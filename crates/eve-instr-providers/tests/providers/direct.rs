@@ -119,3 +119,30 @@ async fn xai_s_reasoning_tokens_count_as_output() {
     let script = Script::thinking("x".repeat(400)).and_text("Four");
     assert_eq!(client.hello([script]).await.unwrap().usage.unwrap().output, 101);
 }
+
+#[tokio::test]
+async fn an_authored_effort_decides_the_switch_for_thinking() {
+    for (level, effort, switch) in [("none", "high", "enabled"), ("high", "none", "disabled")] {
+        let options = json!({ "deepseek": { "reasoningEffort": effort } });
+        let client = direct("deepseek/deepseek-v4-pro", Some(level));
+        let body = client.sent(&with_options(&options, prompt([user("Hi")]))).await;
+        assert_eq!(body["thinking"]["type"], switch);
+    }
+}
+
+#[tokio::test]
+async fn the_authors_own_names_stay_inside_an_option() {
+    let schema = json!({ "type": "object", "properties": { "userName": {} } });
+    let format = json!({ "type": "json_schema", "jsonSchema": { "name": "a", "schema": schema } });
+    let options =
+        json!({ "openrouter": { "responseFormat": format, "metadata": { "userId": "7" } } });
+    let route =
+        Route::choose("openrouter/a/b", &RouteOptions::default(), |_| Some("key".into())).unwrap();
+    let body = eve_instr_providers::request_body(
+        route.profile(),
+        &with_options(&options, prompt([user("Hi")])),
+    );
+    let body: Value = serde_json::from_slice(&body.unwrap()).unwrap();
+    assert_eq!(body["response_format"]["json_schema"]["schema"], schema);
+    assert_eq!(body["metadata"]["userId"], "7");
+}

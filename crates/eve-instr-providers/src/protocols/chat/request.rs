@@ -214,15 +214,17 @@ fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
 fn fields(dialect: &Dialect, prompt: &Prompt, options: &Json) -> Json {
     let mut fields = options::fields(dialect, prompt, options);
     if dialect.has(Quirk::ThinkingSwitch) {
+        let reasons =
+            parameters::reasons(dialect, options).or(dialect.effort.map(|it| it != Effort::None));
         let switch = match fields.at("thinking.type") {
             Some(authored) => Some(authored.value() != "disabled"),
-            None => dialect.effort.map(|effort| effort != Effort::None),
+            None => reasons,
         };
         if let Some(thinks) = switch {
             let kind = Json::scalar(if thinks { "enabled" } else { "disabled" });
             fields.merge(kind.under("thinking.type"));
         }
-        if switch == Some(false) || dialect.effort == Some(Effort::None) {
+        if switch == Some(false) || reasons == Some(false) {
             fields.merge(NULL.under("reasoning_effort"));
         }
     }

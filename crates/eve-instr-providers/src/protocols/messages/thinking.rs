@@ -23,8 +23,8 @@ pub(super) enum Thinking {
 }
 
 impl Thinking {
-    /// The `authored` option if the model takes it, or else the nearest mode that the model has.
-    /// With no such option, the route's effort decides.
+    /// The `authored` option, or the nearest mode if a quirk says that the model lacks it. `adaptive` is always
+    /// sent as written. With no such option, the route's effort decides.
     pub(super) fn choose(
         dialect: &Dialect,
         authored: Option<&Json>,

@@ -44,7 +44,9 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
     let mut fields = Json::object([]);
     for (name, value) in for_provider(dialect, model_options) {
         let (path, value) = match translation(dialect, name) {
-            Some(OptionMapping::SnakeCase) => (snake_case(name), with_snake_case(value)),
+            Some(OptionMapping::SnakeCase) => {
+                (snake_case(name), with_snake_case_outside(value, Some("schema")))
+            }
             Some(OptionMapping::Verbatim) => (snake_case(name), value.clone()),
             Some(OptionMapping::Path(path)) => (path.into(), with_snake_case(value)),
             Some(OptionMapping::NoField) | None => continue,
@@ -120,7 +122,11 @@ fn translation(dialect: &Dialect, name: &str) -> Option<OptionMapping> {
             (!dialect.has(Quirk::NoReasoning)).then_some(OptionMapping::Path(path))
         }
         Some(known) => Some(known),
-        None if RESERVED.contains(&&*field) => None,
+        // As a field of the body, `type` would replace the fields that were merged before it.
+        None if RESERVED.contains(&&*field) || field == "type" => None,
+        None if dialect.provider == "openrouter" && field == "metadata" => {
+            Some(OptionMapping::Verbatim)
+        }
         // The options of OpenRouter's SDK are the fields of its API.
         None if dialect.provider == "openrouter" => Some(OptionMapping::SnakeCase),
         // A user's own server may have any field, so names already in snake case pass through.
@@ -142,11 +148,18 @@ fn snake_case(name: &str) -> String {
 
 /// `value` with the names in all its objects in snake case.
 pub(crate) fn with_snake_case(value: &Json) -> Json {
+    with_snake_case_outside(value, None)
+}
+
+/// Like [`with_snake_case`], but a field named `kept` holds the author's own names, which stay.
+fn with_snake_case_outside(value: &Json, kept: Option<&str>) -> Json {
+    let convert = |value| with_snake_case_outside(value, kept);
+    let field = |(name, value): (&String, _)| {
+        (snake_case(name), if kept == Some(name) { Json::clone(value) } else { convert(value) })
+    };
     match value {
-        Json::Object(fields) => Json::Object(
-            fields.iter().map(|(name, value)| (snake_case(name), with_snake_case(value))).collect(),
-        ),
-        Json::Array(items) => Json::Array(items.iter().map(with_snake_case).collect()),
+        Json::Object(fields) => Json::Object(fields.iter().map(field).collect()),
+        Json::Array(items) => Json::Array(items.iter().map(convert).collect()),
         Json::Scalar(_) => value.clone(),
     }
 }
