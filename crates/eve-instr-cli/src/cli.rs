@@ -120,7 +120,7 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Replay(args) => replay::run(project, args).await,
         Command::History(args) => history::run(project, args).await,
         Command::Sessions(args) => sessions::run(project, args).await,
-        Command::Clear(args) => controls::clear(&project.stored_session(args.session).await?).await,
+        Command::Clear(args) => controls::clear_stored(project, args.session).await,
         Command::Compact(args) => {
             controls::compact(project, &project.connected_session(args.session).await?).await
         }

@@ -132,7 +132,7 @@ fn is_about(
     project: &ProjectInfo,
     skills: &[&Entry<SkillBody>],
 ) -> bool {
-    let source = change.source.strip_suffix(" (deferred)").unwrap_or(&change.source);
+    let source = change.bare_source();
     let in_agent = project.path_in_built_agent(path);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {

@@ -25,19 +25,42 @@ pub(crate) struct ForkArgs {
     turn: Option<TurnRef>,
 }
 
-pub(crate) async fn clear(session: &Session) -> Result<()> {
-    session.clear().await?;
+/// Clears a session with its agent, so that a memory's pending capture runs first. A broken agent must not
+/// keep anyone from giving up a turn.
+pub(crate) async fn clear_stored(project: &Project, id: SessionId) -> Result<()> {
+    let Ok(agent) = project.load().and_then(|build| Project::agent(&build)) else {
+        clear(project, &project.stored_session(id).await?).await?;
+        say!(
+            Warning,
+            "the agent cannot be loaded, so no memory could capture a turn that it had missed"
+        );
+        return Ok(());
+    };
+    let sessions = project.without_models(agent, StoreOpenMode::Existing).await?;
+    clear(project, &sessions.tenant.session(id)).await
+}
+
+pub(crate) async fn clear(project: &Project, session: &Session) -> Result<()> {
+    let cleared = session.clear().await;
+    show_faults(project);
+    cleared?;
     say!(Note, "Cleared the history of session {}.", session.id());
     Ok(())
 }
 
 pub(crate) async fn compact(project: &Project, session: &Session) -> Result<()> {
     let done = tokio::select! {
-        done = session.compact() => done?.as_ref().map(text::compaction),
+        done = session.compact() => done,
         () = project.shutdown().interruption() => bail!("the compaction was cancelled"),
     };
+    show_faults(project);
+    let done = done?.as_ref().map(text::compaction);
     say!(Note, "{}", done.as_deref().unwrap_or("There is no finished turn to summarise."));
     Ok(())
+}
+
+fn show_faults(project: &Project) {
+    project.faults().for_each(|fault| say!(Warning, "{fault}"));
 }
 
 pub(crate) async fn fork(

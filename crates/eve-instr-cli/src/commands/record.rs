@@ -30,10 +30,17 @@ pub(super) async fn record(
             "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
         ));
     }
-    let scenario = eve_instr_review::record(&project.stored_session(id.clone()).await?).await?;
+    let session = project.stored_session(id.clone()).await?;
+    let scenario = eve_instr_review::record(&session).await?;
+    // A recording holds the sessions of all its agents in one store.
+    let subagent = match session.explain().await?.pop().and_then(|call| call.recorded) {
+        Some(ran_on) => {
+            ran_on.subagent.as_deref().map(|it| project.path_of_recorded(it)).transpose()?
+        }
+        None => project.subagent().map(String::from),
+    };
     // A JSON string is a TOML string too.
-    let subagent =
-        project.subagent().map(|name| format!("subagent = {}\n", serde_json::json!(name)));
+    let subagent = subagent.map(|name| format!("subagent = {}\n", serde_json::json!(name)));
     let scenario = subagent.unwrap_or_default() + &scenario;
     let path = folder.join(file);
     if !write_new(&path, &scenario)? {

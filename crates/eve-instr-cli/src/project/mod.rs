@@ -155,9 +155,13 @@ impl Project {
             return self.load();
         }
         let Some(name) = name else { return Ok(loader(&self.options, None).load()?) };
-        let paths = self.loader.subagents()?;
-        let path = paths.iter().find(|path| RecordedAgent::name_of(path) == name);
-        Ok(loader(&self.options, Some(path.map_or(name, String::as_str))).load()?)
+        Ok(loader(&self.options, Some(&self.path_of_recorded(name)?)).load()?)
+    }
+
+    /// The name that `--subagent` takes for the subagent that eve records under `name`.
+    pub(crate) fn path_of_recorded(&self, name: &str) -> Result<String> {
+        let mut paths = self.loader.subagents()?.into_iter();
+        Ok(paths.find(|path| RecordedAgent::name_of(path) == name).unwrap_or(name.into()))
     }
 
     fn load_with(&self, loader: &Loader) -> Result<Build, LoadError> {
@@ -217,6 +221,15 @@ impl Project {
     ) -> Result<TenantSessions> {
         let with_profiles = self.models()?.source(&agent, false)?;
         Ok(self.sessions(with_profiles(self.builder(agent, access).await?).build()))
+    }
+
+    /// Opens the store, with a runtime that runs the agent's code and has no model.
+    pub(crate) async fn without_models(
+        &self,
+        agent: Agent,
+        access: StoreOpenMode,
+    ) -> Result<TenantSessions> {
+        Ok(self.sessions(self.builder(agent, access).await?.build()))
     }
 
     /// Fails unless the options or the agent choose a model.

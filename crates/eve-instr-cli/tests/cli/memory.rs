@@ -104,3 +104,24 @@ fn an_agent_is_known_by_its_package_name_wherever_it_is_and_in_its_manifest() {
         assert_eq!(preview(&["-C", "shop"]).ok().contains("pills"), shares);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_clear_lets_a_memory_capture_the_turn_that_a_crash_cut_off() {
+    let slot = "import fs from 'node:fs';
+        export default { scope: 'all', provider: { recall: { 'turn.started': () => null }, capture: {
+            async 'turn.completed'() {
+                fs.appendFileSync('captures', '.');
+                if (fs.readFileSync('captures', 'utf8') === '.') await new Promise((done) => setTimeout(done, 6e4));
+            } } } }";
+    let project = Project::new(&[("instructions.md", "Help."), ("memory.ts", slot)]);
+    let mut turn = project.command(&["--model=echo", "send", "--session=s", "Hi"]).spawn().unwrap();
+    let captures = || std::fs::read(project.path("captures")).unwrap_or_default().len();
+    while captures() == 0 {
+        assert!(turn.try_wait().unwrap().is_none(), "the turn ended with no capture");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    turn.kill().and_then(|()| turn.wait()).unwrap();
+    project.run(&["clear", "s"]).ok();
+    assert_eq!(captures(), 2);
+}

@@ -65,9 +65,9 @@ fn is_skill_result(message: &Message) -> bool {
     matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL)
 }
 
-/// The name under which the version of a static skill's body and files is stored.
-pub(crate) fn text_source(name: &str) -> Source {
-    format!("{LIST_SOURCE}{name}/").into()
+/// The name under which the digest of a static skill's body or `file` is stored among a deployment's versions.
+pub(crate) fn text_source(name: &str, file: Option<&str>) -> Source {
+    format!("skill {}", label(name, file)).into()
 }
 
 /// The name of a skill's body, or of its supporting `file`, in a report.

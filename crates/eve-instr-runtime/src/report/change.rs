@@ -14,6 +14,9 @@ use crate::{
 /// The source of a change that only reorders others.
 const ORDER: &str = "(order)";
 
+/// Follows the name of a deferred tool or skill.
+pub(super) const DEFERRED: &str = " (deferred)";
+
 /// Pairs of a source's name and its text.
 pub(super) type SourceTexts = Vec<(String, String)>;
 
@@ -175,6 +178,11 @@ impl Change {
             ChangeKind::Seed => (Some("for new sessions only"), texts),
             _ => (None, texts),
         }
+    }
+
+    /// The source, without the remark that a tool or a skill is deferred.
+    pub fn bare_source(&self) -> &str {
+        self.source.strip_suffix(DEFERRED).unwrap_or(&self.source)
     }
 
     /// `added`, `changed` or `removed`.

@@ -9,7 +9,7 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::change::SourceTexts;
+use super::change::{DEFERRED, SourceTexts};
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
     builtins::skills,
@@ -157,7 +157,7 @@ pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
 /// The texts of the deferred tools among `specs`, which prompts do not list.
 pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceTexts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
-    parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()
+    parts.map(|part| (format!("{}{DEFERRED}", part.source), part.text)).collect()
 }
 
 /// The static tools and system text, with which every call of the agent begins.
@@ -195,7 +195,7 @@ pub(super) fn seeds(agent: &Agent) -> SourceTexts {
 fn skills(agent: &Agent) -> SourceTexts {
     let mut texts = Vec::new();
     for Skill { name, description, content, files, deferred, .. } in agent.skills() {
-        let label = if *deferred { format!("{name} (deferred)") } else { name.clone() };
+        let label = if *deferred { format!("{name}{DEFERRED}") } else { name.clone() };
         texts.push((label, format!("{description}\n\n{}", content.trim())));
         for (path, text) in files {
             let text = text.as_deref().unwrap_or("(not text)");

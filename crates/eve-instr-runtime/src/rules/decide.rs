@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Caller, EveRule, Instruction, Message, Origin, ParkedAgent, Role, Scope, Source, Subject,
-    SystemPart, Timestamp,
+    Caller, Digest, EveRule, Instruction, Message, Origin, ParkedAgent, Role, Scope, Source,
+    Subject, SystemPart, Timestamp,
     journal::{Entry, SystemEdit},
 };
 
@@ -225,7 +225,11 @@ fn announce_skills(draft: &mut Draft, skills: &SkillSet) {
 /// Tells the model of each static skill edited since it was loaded, unless a dynamic skill shadows it.
 fn announce_edited_skills(draft: &mut Draft, deployment: &Deployment, offered: &SkillSet) {
     for (name, loaded) in draft.state().tracking.loaded_skills.clone().iter() {
-        let is_edited = deployment.skill_digests.get(name).is_some_and(|now| now != loaded);
+        // The loaded text was stored with any secret redacted.
+        let is_edited = deployment.skill_digests.get(name).is_some_and(|now| now != loaded)
+            && deployment.static_skills.by_name.get(name).is_some_and(|skill| {
+                Digest::of(&*draft.as_stored(&skills::body(skill))) != *loaded
+            });
         if is_edited && offered.by_name.get(name) == deployment.static_skills.by_name.get(name) {
             let origin = Origin::SkillEdit { name: name.clone() };
             draft.stage(Entry::Context(Message::new(origin, skills::edit_notice(name))));

@@ -75,17 +75,19 @@ fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
     let list = skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version));
     // A replay needs these only to tell a static skill's text from that of a dynamic skill that hid it.
     let hideable = agent.skills().iter().filter(|_| !agent.dynamic_skills().is_empty());
-    let texts = hideable.map(|skill| (skills::text_source(&skill.name), text_version(skill)));
-    agent.resolver_versions().into_iter().chain(list).chain(texts).collect()
+    agent
+        .resolver_versions()
+        .into_iter()
+        .chain(list)
+        .chain(hideable.flat_map(text_digests))
+        .collect()
 }
 
-fn text_version(skill: &Skill) -> Digest {
-    let mut hasher = Hasher::default();
-    hasher.field(&*skill.content);
-    for (path, text) in &skill.files {
-        hasher.field(path).field(text.as_deref().unwrap_or_default());
-    }
-    hasher.finish()
+/// The digest of each text that a load of `skill` can return.
+fn text_digests(skill: &Skill) -> impl Iterator<Item = (Source, Digest)> {
+    let files = skill.files.iter().filter_map(|(path, text)| Some((Some(&**path), text.clone()?)));
+    let texts = files.chain([(None, skills::body(skill))]);
+    texts.map(|(file, text)| (skills::text_source(&skill.name, file), Digest::of(&*text)))
 }
 
 /// A digest of everything that determines the list of skills. `None` if no skills are dynamic.

@@ -3,8 +3,10 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use eve_instr_model::{
+    describe_error,
     host::{Secrets, TurnStateValues},
     journal::{Ending, Entry, ToolProgress},
+    without_urls,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -100,6 +102,11 @@ impl Draft {
         if !changed.is_empty() {
             self.stage(Entry::StateChanged(changed));
         }
+    }
+
+    /// Records that the latest ordinary or summary call failed.
+    pub(super) fn fail_call(&mut self, error: &(dyn std::error::Error + 'static)) {
+        self.stage(Entry::CallFailed(without_urls(&describe_error(error))));
     }
 
     pub(crate) fn advance_tool(&mut self, call: &str, progress: ToolProgress) {

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 
 use eve_instr_model::{
     CallOptions, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, ToolCall, Usage,
-    describe_error,
     journal::{Ending, Entry, Shortening, TurnStart},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
-    without_urls,
 };
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
@@ -91,7 +89,7 @@ pub(super) fn final_reply(turn: &TurnStart, last: Option<&Message>, truncated: b
 
 /// Records that the latest ordinary or summary call failed.
 pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
-    draft.stage(Entry::CallFailed(without_urls(&describe_error(error))));
+    draft.fail_call(error);
     record_waste(draft, error.usage);
 }
 

@@ -15,7 +15,7 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
     let mut watch = SessionWatch::new(session.journal(), &session.key);
     // The number of the turn that was found open. A later turn is left alone.
     let mut target = None;
-    while started.elapsed() <= limit {
+    loop {
         // A request that is queued in this runtime counts as holding the lock.
         let lock = match session.shared.queues.has_requests(&session.key) {
             true => None,
@@ -47,6 +47,8 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
             // Wait for the lock's holder. If no turn is open, its resolvers may be about to start a turn.
             (Ok(()), None) => watch.pause().await,
         }
+        if started.elapsed() > limit {
+            return Err(StoreError::Busy { session: session.id().clone(), waited: limit }.into());
+        }
     }
-    Err(StoreError::Busy { session: session.id().clone(), waited: limit }.into())
 }

@@ -16,7 +16,7 @@ use futures_util::future::join_all;
 
 use super::{
     ResolverEvaluator,
-    evaluation::{ResolverSnapshot, check_size, settle},
+    evaluation::{ResolverSnapshot, check_size, settle, settle_keeping},
     relabelled::{offered_by, relabelled},
     session_cache::SessionTools,
 };
@@ -82,9 +82,7 @@ impl ResolverEvaluator {
         let secrets = digest_of(&self.facts.secrets);
         // A tool may hold on to a secret, so it serves only requests that have the same ones.
         let is_usable = |made: &SessionTools| {
-            made.first_turn == first.id
-                && made.secrets.is_none_or(|it| Some(it) == secrets)
-                && can_all_run(&made.tools)
+            made.first_turn == first.id && made.secrets == secrets && can_all_run(&made.tools)
         };
         let (mut all, mut running) = (TurnTools::new(), Vec::new());
         for definition in self.deployment.agent.dynamic_tools() {
@@ -108,7 +106,10 @@ impl ResolverEvaluator {
             }
         }
         let made = join_all(running).await;
-        for (source, tools) in settle(draft, Scope::Session, made)? {
+        // A run with other secrets may skip a memo that the pinned tools came from.
+        let pinned = state.choices.session_tools.clone();
+        let keeps_unused = |source: &Source| pinned.contains_key(source);
+        for (source, tools) in settle_keeping(draft, Scope::Session, made, keeps_unused)? {
             let tools = offered_by(&source, tools);
             if !draft.state().choices.session_tools.contains_key(&source) {
                 let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
@@ -150,12 +151,12 @@ impl ResolverEvaluator {
     }
 }
 
-fn digest_of(secrets: &Secrets) -> Option<Digest> {
-    let mut hasher = None;
+fn digest_of(secrets: &Secrets) -> Digest {
+    let mut hasher = Hasher::default();
     for (name, value) in secrets.iter() {
-        hasher.get_or_insert_with(Hasher::default).field(name).field(value);
+        hasher.field(name).field(value);
     }
-    hasher.map(|hasher| hasher.finish())
+    hasher.finish()
 }
 
 fn can_all_run(tools: &Tools) -> bool {

@@ -143,8 +143,11 @@ impl Compactor<'_> {
             }
             options
         };
-        let delivered = self.log.state().open_turn().map(|turn| turn.start.options.clone());
-        let delivered = carried(&delivered.unwrap_or_default(), self.headers, is_same_client);
+        let start = self.log.state().open_turn().map(|turn| &turn.start);
+        // A parked turn may have come with a model that this handle lacks.
+        let has_its_model = start.is_none_or(|it| it.own_model == self.log.session.own_model_id());
+        let delivered = start.map(|it| it.options.clone()).unwrap_or_default();
+        let delivered = carried(&delivered, self.headers, is_same_client && has_its_model);
         let of_turn = carried(&self.rules.options, &self.model.options.headers, is_same_client);
         let mut own = carried(&summarizer.options, &summarizer.options.headers, true);
         // Any other model's sampling and limit were chosen for replies, and could cut a summary off.

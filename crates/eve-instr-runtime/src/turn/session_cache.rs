@@ -19,8 +19,8 @@ pub(super) struct SessionCache {
 
 pub(super) struct SessionTools {
     pub(super) first_turn: TurnId,
-    /// A digest of the secrets that the resolver could read, if there were any.
-    pub(super) secrets: Option<Digest>,
+    /// A digest of the secrets that the resolver could read.
+    pub(super) secrets: Digest,
     pub(super) tools: Tools,
 }
 

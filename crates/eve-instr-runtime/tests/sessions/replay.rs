@@ -406,15 +406,19 @@ async fn a_replay_follows_the_rules_that_were_turned_off() {
 
 #[tokio::test]
 async fn a_dynamic_skill_that_hides_a_static_one_of_the_same_description_is_no_edit() {
-    let agent = |release: &str| {
-        let own = versioned("own", 1)
-            .before_each_call(async |_| Ok(vec![Skill::new("guide", "A guide.", "Yours.")]));
-        let usual = Skill::new("guide", "A guide.", "Anyone's.");
-        Agent::builder().skill(usual).skills_from(own).version(release)
-    };
-    let store = Arc::default();
-    open(agent("1"), &store, 100_000).send("do load 1").await.unwrap();
-    for release in ["1", "2"] {
-        assert_eq!(replayed(&open(agent(release), &store, 100_000), &[]).await[1].changes, []);
+    for is_deferred in [false, true] {
+        let agent = |body: &str| {
+            let own = versioned("own", 1)
+                .before_each_call(async |_| Ok(vec![Skill::new("guide", "A guide.", "Yours.")]));
+            let usual = Skill::new("guide", "A guide.", body);
+            Agent::builder()
+                .skill(if is_deferred { usual.deferred() } else { usual })
+                .skills_from(own)
+        };
+        let store = Arc::default();
+        open(agent("Anyone's."), &store, 100_000).send("do load 1").await.unwrap();
+        for body in ["Anyone's.", "Edited."] {
+            assert_eq!(replayed(&open(agent(body), &store, 100_000), &[]).await[1].changes, []);
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! What must not leave a turn: its secrets, the causes of its failures, and tools' full outputs.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use eve_instr_model::{
     Agent, Approval, BoxError, Caller, Context, Dynamic, FnTool, Instruction, MessageRole,
@@ -245,15 +248,21 @@ async fn an_approver_whose_id_holds_a_secret_is_refused_as_a_sender_is() {
 #[tokio::test]
 async fn a_session_tool_never_runs_with_another_requests_secret() {
     let tools = Dynamic::new("crm").on_session_start(async |ctx: Context| {
+        static FETCHES: AtomicUsize = AtomicUsize::new(0);
         let length = ctx.secret("token").map_or(0, str::len);
+        if length > 0 {
+            let earlier: usize =
+                ctx.memo("list", async |_| Ok(FETCHES.fetch_add(1, Relaxed))).await?;
+            assert_eq!(earlier, 0, "the memo outlasts a run that skips it");
+        }
         Ok(Tools::from([FnTool::new(spec("crm"), async move |_: Value, _| Ok(length)).shared()]))
     });
     let session = session(in_memory(Agent::builder().tools_from(tools)).model(Model::obedient()));
-    for token in [Some("ana's"), Some("benjamin's"), None] {
+    for token in [Some("ana's"), Some("benjamin's"), None, Some("ana's")] {
         let delivery =
             token.iter().fold(Delivery::new("use crm"), |it, token| it.secret("token", *token));
         session.send(delivery).await.unwrap();
     }
     let results = history(&session).await.into_iter().filter(|line| line.starts_with("tool"));
-    assert_eq!(Vec::from_iter(results), ["tool: 5", "tool: 10", "tool: 0"]);
+    assert_eq!(Vec::from_iter(results), ["tool: 5", "tool: 10", "tool: 0", "tool: 5"]);
 }

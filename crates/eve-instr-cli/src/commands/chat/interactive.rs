@@ -118,7 +118,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
             say!(Note, "session {}", chat.session.id());
             Ok(())
         }
-        ("clear", "") => controls::clear(session).await,
+        ("clear", "") => controls::clear(chat.project, session).await,
         ("compact", "") => controls::compact(chat.project, session).await,
         _ => {
             bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash")

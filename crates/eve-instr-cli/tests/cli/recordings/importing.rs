@@ -407,3 +407,10 @@ fn a_nested_subagent_is_known_by_its_last_name_whichever_agent_imports() {
         assert!(edits.iter().any(|edit| edit["after"] == "Stay out."), "{edits:?}");
     }
 }
+
+#[test]
+fn a_scenario_from_a_subagents_recorded_session_is_for_that_subagent() {
+    let project = imported(conversation().text());
+    project.run(&["test", "--record", "b", "one"]).ok();
+    assert!(project.shell("cat prompt-tests/one.toml").ok().starts_with("subagent = \"helper\""));
+}

@@ -1,7 +1,9 @@
 //! Answering a [`SessionQuery`].
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants};
+use eve_instr_store::{
+    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Revision, Tenants,
+};
 use futures_util::future::try_join_all;
 
 use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
@@ -45,7 +47,7 @@ impl Tenant {
 impl Session {
     /// Whether the store has this session. Its journal is not read, so a damaged session exists too.
     pub async fn exists(&self) -> Result<bool, Error> {
-        Ok(self.journal().summary(&self.key).await?.is_some())
+        Ok(self.journal().revision(&self.key).await? != Revision::NONE)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, mem, sync::Arc};
 
 use eve_instr_model::{
-    CancellationToken, Instruction, Message, Origin, Scope, Subject, ToolOutput,
+    CancellationToken, Digest, Instruction, Message, Origin, Scope, Subject, ToolOutput,
     host::{ExcludedSources, Secrets, SessionSlot},
     journal::{Entry, ToolProgress, TurnStart},
 };
@@ -22,7 +22,7 @@ use crate::{
     builtins::{
         paging::RESULT_TOOL,
         search::{SEARCH_TOOL, search},
-        skills::{SKILL_TOOL, SkillSet},
+        skills::{SKILL_TOOL, SkillRequest, SkillSet, text_source},
     },
     report::walk::follow_versions,
     rules::{Deployment, Draft, State, decide, values},
@@ -41,8 +41,8 @@ pub(super) struct ShadowSession<'a> {
     imported: Option<Vec<Message>>,
     /// The stored entries that take effect after the resolvers have run.
     held: Vec<Entry>,
-    /// The skills of the latest call, and whether that set is complete.
-    skills: (SkillSet, bool),
+    /// The skills of the latest call, unless it kept its stored listing.
+    skills: Option<SkillSet>,
     /// Caches the modules of edited resolvers between calls, separately from the real session's slot.
     slot: Arc<SessionSlot>,
     throwaway: u128,
@@ -68,7 +68,7 @@ impl<'a> ShadowSession<'a> {
             starting: None,
             imported: None,
             held: Vec::new(),
-            skills: Default::default(),
+            skills: None,
             slot: Arc::default(),
             throwaway: u128::from_le_bytes(CommitKey::random().0),
             reruns: BTreeSet::new(),
@@ -263,7 +263,7 @@ impl<'a> ShadowSession<'a> {
         for message in appended.into_iter().filter(is_parked_agents) {
             self.state.apply(&Entry::Context(message));
         }
-        self.skills = (resolved.skills, !keeps_skills);
+        self.skills = (!keeps_skills).then_some(resolved.skills);
         Ok(())
     }
 
@@ -281,12 +281,18 @@ impl<'a> ShadowSession<'a> {
     /// The current output of a skill load or a search call, if it is known and differs from `stored`.
     fn edited_output(&self, id: &str, stored: &ToolOutput) -> Option<ToolOutput> {
         let call = &self.state.open_turn()?.call(id).filter(|_| !stored.is_error)?.call;
-        let (skills, are_all) = &self.skills;
-        let output = match call.name.as_str() {
-            SKILL_TOOL => {
-                Some(skills.load(&call.arguments)).filter(|it| *are_all || !it.is_error)?
+        let output = match (call.name.as_str(), &self.skills) {
+            (SKILL_TOOL, Some(skills)) => skills.load(&call.arguments),
+            // The stored text was a static skill's only if it is what that skill gave then.
+            (SKILL_TOOL, None) => {
+                let request = SkillRequest::of(call)?;
+                let then = self.values.versions.get(&text_source(&request.name, request.file()))?;
+                let was_static = *then == Digest::of(&**stored.whole_text());
+                was_static.then(|| self.present.static_skills.load(&call.arguments))?
             }
-            SEARCH_TOOL if *are_all => search(&self.state.deferred_tools, skills, &call.arguments),
+            (SEARCH_TOOL, Some(skills)) => {
+                search(&self.state.deferred_tools, skills, &call.arguments)
+            }
             _ => return None,
         };
         (output.text != *stored.whole_text()).then_some(output)

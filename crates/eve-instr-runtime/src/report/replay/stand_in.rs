@@ -19,8 +19,8 @@ use eve_instr_model::{
 use super::ReplayCaveat;
 use crate::{
     builtins::{
-        announcement, search,
-        skills::{LIST_SOURCE, SkillSet, text_source},
+        search,
+        skills::{LIST_SOURCE, SkillSet},
     },
     report::placeholder::{constant, placeholder_tool},
     rules::{Deployment, State},
@@ -69,22 +69,12 @@ impl ReplayAgentBuilder<'_> {
             && self.is_unedited(&LIST_SOURCE.into())
     }
 
-    /// Puts the stored listing in `skills`, and keeps only the edited static skills that no dynamic one hid.
-    /// A load of any other skill keeps its stored result.
+    /// Puts the stored listing in `skills`. Which skills it offered is not known, so none stays to be loaded.
     pub(super) fn restore_skills(&self, skills: &mut SkillSet) {
         let mut system = self.stored.prompt.system.parts().iter();
         skills.system_part = system.find(|part| part.source.as_str() == LIST_SOURCE).cloned();
         skills.snapshot = self.values.announced.get(&Subject::Skills).cloned();
-        let lists = [skills.snapshot.as_ref(), skills.system_part.as_ref().map(|part| &part.text)];
-        let is_listed = |skill: &Skill| {
-            let entry = announcement::entry(&skill.name, &skill.description);
-            let line = entry.lines().next().unwrap_or_default();
-            let mut lines = lists.iter().flatten().flat_map(|list| list.lines());
-            skill.deferred || lines.any(|listed| listed.strip_prefix("- ") == Some(line))
-        };
-        let mut by_name = BTreeMap::clone(&self.present.static_skills.by_name);
-        by_name.retain(|name, skill| is_listed(skill) && !self.is_unedited(&text_source(name)));
-        skills.by_name = by_name.into();
+        skills.by_name = Arc::default();
     }
 
     fn is_unedited(&self, source: &Source) -> bool {
@@ -138,8 +128,6 @@ impl ReplayAgentBuilder<'_> {
 
     fn add_skills(&mut self, agent: AgentBuilder) -> AgentBuilder {
         let (present, without) = (&self.present.agent, self.without);
-        let skills = present.skills().iter().filter(|skill| !without.skill(&skill.name));
-        let mut agent = skills.cloned().fold(agent, AgentBuilder::skill);
         if self.keeps_skills() {
             // Deferred skills are not listed, so one placeholder skill reproduces the stored prompt.
             let told = self.values.announced.get(&Subject::Deferred).map(|text| &**text);
@@ -149,6 +137,8 @@ impl ReplayAgentBuilder<'_> {
                 Vec::from_iter(had_deferred.then(|| Skill::new("deferred", "", "").deferred()));
             return agent.skills_from(constant(&LIST_SOURCE.into(), [(Scope::Function, skills)]));
         }
+        let skills = present.skills().iter().filter(|skill| !without.skill(&skill.name));
+        let mut agent = skills.cloned().fold(agent, AgentBuilder::skill);
         for code in present.dynamic_skills().iter().filter(|it| !without.source(it.source())) {
             if self.is_unedited(code.source()) {
                 self.reruns.insert(ReplayCaveat::RelistedSkills(code.source().clone()));

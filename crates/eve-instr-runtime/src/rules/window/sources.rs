@@ -61,10 +61,9 @@ impl SourceSize {
 /// The largest sources that neither a summary nor shortening can remove. Instructions of earlier
 /// turns count only if they would be restored.
 pub(super) fn largest_fixed(state: &State, settings: &WindowSettings) -> Vec<SourceSize> {
-    let (essential, first_of_turn) =
-        (EssentialMessages::of(state, settings), state.finished_messages());
+    let essential = EssentialMessages::of(state, settings);
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
-        Origin::Instruction { .. } if index >= first_of_turn => true,
+        Origin::Instruction { .. } if index >= essential.deepest_cut() => true,
         Origin::Memory { .. } => essential.is_kept(index),
         _ => essential.returns(index),
     });

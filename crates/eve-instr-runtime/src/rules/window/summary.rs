@@ -5,9 +5,8 @@ use std::fmt::Write;
 
 use eve_instr_model::{
     CallOptions, FailureKind, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
-    describe_error, is_blank,
+    is_blank,
     journal::{Entry, SummaryCall},
-    without_urls,
 };
 
 use super::{
@@ -167,6 +166,6 @@ impl SummaryJob {
 
 /// Records why the answer to the latest summary call is not used.
 pub(crate) fn reject_summary(draft: &mut Draft, failure: CompactionError) -> CompactionError {
-    draft.stage(Entry::CallFailed(without_urls(&describe_error(&failure))));
+    draft.fail_call(&failure);
     failure
 }

@@ -153,6 +153,11 @@ impl Request {
         let (approves, answers) = (self.approve.is_some(), self.result.is_some());
         let of_text = self.schema.is_some() || self.delivery_id.is_some();
         ensure!(has_text || !of_text, "`schema` and `delivery_id` need a `text`");
+        let has_files = self.files.as_ref().is_some_and(|files| !files.is_empty());
+        let previews = matches!(self.preview, Some(FlagOr::Flag(true)));
+        ensure!(has_text || !(has_files || previews), "`files` and `preview` need a `text`");
+        let has_caller = matches!(self.caller, Some(Some(_)));
+        ensure!(has_caller || self.attributes.is_empty(), "`attributes` need a `caller`");
         ensure!(approves || answers || self.call.is_none(), "`call` needs `approve` or a `result`");
         // A client may pass on a form's fields whichever way the person decides.
         ensure!(approves || self.note.is_none(), "`note` needs `approve`");
@@ -197,7 +202,6 @@ impl Request {
                 let attributes = std::mem::take(&mut self.attributes);
                 sender.caller = Some(Caller { attributes, ..args::caller(Some(&id)) });
             }
-            _ if !self.attributes.is_empty() => bail!("`attributes` need a `caller`"),
             Some(None) => sender.caller = None,
             None => {}
         }
@@ -230,7 +234,6 @@ impl Request {
                 RequestAction::Send(sender, input)
             });
         }
-        ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
         Ok(match (self.approve, self.result, self.cancel) {
             (Some(approve), ..) => RequestAction::Decide {
                 decision: Decision::new(approve, self.note),
