@@ -1,6 +1,6 @@
 //! The definitions that are modules, in the form that a manifest stores.
 
-use eve_instr_model::{Instruction, Scope, Skill, ToolSpec, View, memory::FileMemory};
+use eve_instr_model::{Instruction, Scope, Skill, ToolSpec, View};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -132,28 +132,6 @@ pub struct MemoryBody {
     pub offers_tools: bool,
     /// Which parts the slot defines.
     pub parts: MemoryParts,
-}
-
-/// Whose tools a memory slot offers.
-#[derive(Clone, Copy)]
-pub(crate) enum SlotTools {
-    Own,
-    OfFileMemory,
-}
-
-impl MemoryBody {
-    pub(crate) fn tools(&self) -> Option<SlotTools> {
-        let of_file = self.parts.file.as_ref().map(|_| SlotTools::OfFileMemory);
-        self.parts.has_tools.then_some(SlotTools::Own).or(of_file).filter(|_| self.offers_tools)
-    }
-
-    /// The provider's own tools have no names yet, so they count with the shortest name.
-    pub(crate) fn longest_tool_name(&self) -> Option<&'static str> {
-        self.tools().map(|tools| match tools {
-            SlotTools::Own => "x",
-            SlotTools::OfFileMemory => FileMemory::LONGEST_TOOL_NAME,
-        })
-    }
 }
 
 /// The parts of `agent.ts` that take effect in sessions.

@@ -15,7 +15,6 @@ use eve_instr_model::{
 
 use super::{script::DefinitionHandle, tool::resolve_tools};
 use crate::{
-    definitions::SlotTools,
     definitions::{FileMemoryOptions, MemoryBackend, MemoryBody},
     engine::requests::{
         self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, ResolvedScope,
@@ -141,5 +140,27 @@ impl DocumentBackend for DefinitionHandle {
         let (key, content, expected) =
             (memory.key.clone(), content.into(), expected.map(Into::into));
         Ok(self.ask(&WriteDocument { key, content, expected }, context.clone()).await?)
+    }
+}
+
+/// Whose tools a memory slot offers.
+#[derive(Clone, Copy)]
+enum SlotTools {
+    Own,
+    OfFileMemory,
+}
+
+impl MemoryBody {
+    fn tools(&self) -> Option<SlotTools> {
+        let of_file = self.parts.file.as_ref().map(|_| SlotTools::OfFileMemory);
+        self.parts.has_tools.then_some(SlotTools::Own).or(of_file).filter(|_| self.offers_tools)
+    }
+
+    /// The provider's own tools have no names yet, so they count with the shortest name.
+    pub(crate) fn longest_tool_name(&self) -> Option<&'static str> {
+        self.tools().map(|tools| match tools {
+            SlotTools::Own => "x",
+            SlotTools::OfFileMemory => FileMemory::LONGEST_TOOL_NAME,
+        })
     }
 }
