@@ -103,16 +103,16 @@ impl EvaluationMemos {
 
     /// Ends the evaluation. Returns the entry that records the changes to the memos of `source`, if any.
     ///
-    /// With `drops_unused`, as after a success, only the keys that were used are kept. Otherwise the earlier
-    /// keys are kept too, if they fit within the limit.
-    pub fn finish(&self, source: &Source, scope: Scope, drops_unused: bool) -> Option<Entry> {
+    /// After a success only the keys that were used are kept. After a failure the earlier keys are
+    /// kept too, if they fit within the limit.
+    pub fn finish(&self, source: &Source, scope: Scope, succeeded: bool) -> Option<Entry> {
         let UsedMemos { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
         let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
         let all_fit = || {
             bytes + unused().map(|(_, result)| footprint(result)).sum::<usize>()
                 <= MEMO_DEFINITION_BYTES
         };
-        let keep_unused = !drops_unused && all_fit();
+        let keep_unused = !succeeded && all_fit();
         let dropped: Vec<_> = unused().filter(|_| !keep_unused).map(|(key, _)| *key).collect();
         let is_changed = !(fresh.is_empty() && dropped.is_empty());
         is_changed.then(|| Entry::Memos { source: source.clone(), scope, saved: fresh, dropped })

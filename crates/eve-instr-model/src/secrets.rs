@@ -38,6 +38,11 @@ impl Secrets {
         character.is_ascii_alphanumeric() || character == '_'
     }
 
+    /// Whether stored `text` may have had a secret redacted.
+    pub fn is_marked(text: &str) -> bool {
+        text.contains(MARK)
+    }
+
     /// Returns `data` with each occurrence of a secret replaced by `[secret]`.
     pub fn redact<T: Serialize + DeserializeOwned>(&self, mut data: T) -> T {
         let mut secrets: Vec<_> = self.iter().map(|(_, value)| value).collect();

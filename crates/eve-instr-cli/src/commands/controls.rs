@@ -25,19 +25,26 @@ pub(crate) struct ForkArgs {
     turn: Option<TurnRef>,
 }
 
-/// Clears a session with its agent, so that a memory's pending capture runs first. A broken agent must not
-/// keep anyone from giving up a turn.
+/// Clears a session, with its agent if a memory has yet to capture a turn. A broken agent must not keep anyone
+/// from clearing.
 pub(crate) async fn clear_stored(project: &Project, id: SessionId) -> Result<()> {
-    let Ok(agent) = project.load().and_then(|build| Project::agent(&build)) else {
-        clear(project, &project.stored_session(id).await?).await?;
-        say!(
-            Warning,
-            "the agent cannot be loaded, so no memory could capture a turn that it had missed"
-        );
-        return Ok(());
-    };
-    let sessions = project.without_models(agent, StoreOpenMode::Existing).await?;
-    clear(project, &sessions.tenant.session(id)).await
+    let mut session = project.stored_session(id.clone()).await?;
+    if session.view().await?.has_pending_capture {
+        match project.load_strict().and_then(|build| Project::agent(&build)) {
+            Ok(agent) => {
+                session = project
+                    .without_models(agent, StoreOpenMode::Existing)
+                    .await?
+                    .tenant
+                    .session(id);
+            }
+            Err(error) => say!(
+                Warning,
+                "no memory captures the latest turn, since the agent cannot be loaded: {error:#}"
+            ),
+        }
+    }
+    clear(project, &session).await
 }
 
 pub(crate) async fn clear(project: &Project, session: &Session) -> Result<()> {

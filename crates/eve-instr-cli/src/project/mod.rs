@@ -160,7 +160,8 @@ impl Project {
 
     /// The name that `--subagent` takes for the subagent that eve records under `name`.
     pub(crate) fn path_of_recorded(&self, name: &str) -> Result<String> {
-        let mut paths = self.loader.subagents()?.into_iter();
+        let mut paths =
+            self.subagent().map(String::from).into_iter().chain(self.loader.subagents()?);
         Ok(paths.find(|path| RecordedAgent::name_of(path) == name).unwrap_or(name.into()))
     }
 

@@ -112,16 +112,23 @@ fn a_clear_lets_a_memory_capture_the_turn_that_a_crash_cut_off() {
         export default { scope: 'all', provider: { recall: { 'turn.started': () => null }, capture: {
             async 'turn.completed'() {
                 fs.appendFileSync('captures', '.');
-                if (fs.readFileSync('captures', 'utf8') === '.') await new Promise((done) => setTimeout(done, 6e4));
+                if (fs.readFileSync('captures').length <= 2) await new Promise((done) => setTimeout(done, 6e4));
             } } } }";
     let project = Project::new(&[("instructions.md", "Help."), ("memory.ts", slot)]);
-    let mut turn = project.command(&["--model=echo", "send", "--session=s", "Hi"]).spawn().unwrap();
     let captures = || std::fs::read(project.path("captures")).unwrap_or_default().len();
-    while captures() == 0 {
-        assert!(turn.try_wait().unwrap().is_none(), "the turn ended with no capture");
-        std::thread::sleep(std::time::Duration::from_millis(10));
+    for (earlier, id) in ["s", "t"].into_iter().enumerate() {
+        let mut turn =
+            project.command(&["--model=echo", "send", "--session", id, "Hi"]).spawn().unwrap();
+        while captures() == earlier {
+            assert!(turn.try_wait().unwrap().is_none(), "the turn ended with no capture");
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        turn.kill().and_then(|()| turn.wait()).unwrap();
     }
-    turn.kill().and_then(|()| turn.wait()).unwrap();
     project.run(&["clear", "s"]).ok();
-    assert_eq!(captures(), 2);
+    assert_eq!(captures(), 3);
+
+    project.write("package.json", r#"{ "name": "another" }"#);
+    let cleared = project.run(&["clear", "t"]);
+    assert!(cleared.stderr.contains("belongs to") && captures() == 3, "{cleared}");
 }

@@ -108,7 +108,7 @@ fn a_file_over_the_limit_is_refused() {
 }
 
 #[test]
-fn a_skill_is_deferred_in_any_valid_form_of_header() {
+fn a_skill_is_deferred_in_a_quoted_indented_or_braced_header() {
     for header in [
         "description: A.\n\"deferred\": true",
         "  description: 2024\n  deferred: true",

@@ -24,6 +24,10 @@ pub struct SessionView {
     pub waiting: Vec<WaitingCall>,
     /// Whether the latest turn failed or was cancelled after a reply, so that `resume` would continue it.
     pub is_stranded: bool,
+    /// Whether a crash or a cancellation kept the agent's memories from capturing the latest turn. The next
+    /// input, clear or compaction captures it, on a runtime that has the agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_pending_capture: bool,
     /// The caller of the latest turn.
     pub caller: Option<Caller>,
     /// The user-role instructions that a clear or a summary has removed from history.
@@ -48,6 +52,7 @@ impl Session {
                 .as_ref()
                 .and_then(|start| Some(start.predecessor.as_ref()?.id.clone())),
             is_stranded: state.is_stranded(),
+            has_pending_capture: state.owes_capture && !state.scopes.is_empty(),
             caller: state.caller.as_deref().cloned(),
             removed_instructions: state.removed_instructions(),
         })

@@ -16,7 +16,7 @@ use futures_util::future::join_all;
 
 use super::{
     ResolverEvaluator,
-    evaluation::{ResolverSnapshot, check_size, settle, settle_keeping},
+    evaluation::{ResolverOutput, ResolverSnapshot, check_size, settle, value_of},
     relabelled::{offered_by, relabelled},
     session_cache::SessionTools,
 };
@@ -105,11 +105,16 @@ impl ResolverEvaluator {
                 }
             }
         }
-        let made = join_all(running).await;
-        // A run with other secrets may skip a memo that the pinned tools came from.
-        let pinned = state.choices.session_tools.clone();
-        let keeps_unused = |source: &Source| pinned.contains_key(source);
-        for (source, tools) in settle_keeping(draft, Scope::Session, made, keeps_unused)? {
+        // Only the run that pins the tools saves memos. A later run, with other secrets, may skip some.
+        let is_pinned =
+            |(ctx, _): &ResolverOutput<_>| state.choices.session_tools.contains_key(ctx.source());
+        let (again, first_runs): (Vec<_>, Vec<_>) =
+            join_all(running).await.into_iter().partition(is_pinned);
+        let mut made = settle(draft, Scope::Session, first_runs)?;
+        for (ctx, result) in again {
+            made.push((ctx.source().clone(), value_of((ctx, result))?));
+        }
+        for (source, tools) in made {
             let tools = offered_by(&source, tools);
             if !draft.state().choices.session_tools.contains_key(&source) {
                 let specs = tools.iter().map(|tool| tool.spec().clone()).collect();

@@ -152,23 +152,12 @@ pub(super) fn settle<T>(
     scope: Scope,
     evaluations: impl IntoIterator<Item = ResolverOutput<T>>,
 ) -> Result<Vec<(Source, T)>, Error> {
-    settle_keeping(draft, scope, evaluations, |_| false)
-}
-
-/// Like [`settle`], but a source that `keeps_unused` loses no memo, even after a success.
-pub(super) fn settle_keeping<T>(
-    draft: &mut Draft,
-    scope: Scope,
-    evaluations: impl IntoIterator<Item = ResolverOutput<T>>,
-    keeps_unused: impl Fn(&Source) -> bool,
-) -> Result<Vec<(Source, T)>, Error> {
     let evaluations = evaluations.into_iter();
     let mut values = Vec::with_capacity(evaluations.size_hint().0);
     let mut first_failure = None;
     for (ctx, result) in evaluations {
         let source = ctx.source().clone();
-        let drops_unused = result.is_ok() && !keeps_unused(&source);
-        if let Some(entry) = Evaluation::of(&ctx).memos.finish(&source, scope, drops_unused) {
+        if let Some(entry) = Evaluation::of(&ctx).memos.finish(&source, scope, result.is_ok()) {
             draft.stage(entry);
         }
         match result {

@@ -52,8 +52,8 @@ impl ResolverEvaluator {
         }
         for (slot, scope) in slots.iter().zip(join_all(running).await) {
             let scope = value_of(scope)?;
-            if scope.as_ref().is_some_and(|scope| scope.namespace.is_none()) {
-                self.claim(&slot.name).await?;
+            if let Some(scope) = &scope {
+                self.claim(&slot.name, scope).await?;
             }
             memory::set_scope(draft, &slot.name, scope);
         }
@@ -69,7 +69,10 @@ impl ResolverEvaluator {
     }
 
     /// Refuses a default namespace that another agent uses, and otherwise claims it for this agent.
-    async fn claim(&self, slot: &str) -> Result<(), Error> {
+    async fn claim(&self, slot: &str, scope: &MemoryScope) -> Result<(), Error> {
+        if scope.namespace.is_some() {
+            return Ok(());
+        }
         let Settings { name, is_name_unknown, .. } = self.deployment.agent.settings();
         let (journal, tenant) = (self.session.journal(), self.facts.tenant.as_ref());
         let (agent, is_preview) =
@@ -153,8 +156,21 @@ impl ResolverEvaluator {
             return Vec::new();
         }
         let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
-        let mut slots = Vec::from_iter(self.deployment.agent.memory());
-        slots.retain(|slot| when != Capture::TurnCompleted || slot.provider.captures_turns());
+        let (mut slots, mut refused) = (Vec::new(), Vec::new());
+        let all = self.deployment.agent.memory().iter();
+        for slot in all.filter(|it| when != Capture::TurnCompleted || it.provider.captures_turns())
+        {
+            // Between turns, this agent may not be the one that resolved the scope.
+            let Some(scope) = state.scopes.get(&slot.name) else { continue };
+            match self.claim(&slot.name, scope).await {
+                Ok(()) => slots.push(slot),
+                Err(error @ Error::MemoryClaimed { .. }) => {
+                    refused.push((slot.name.clone(), AgentCodeFailure::Failed(error.into())));
+                }
+                // The store cannot say, so the capture stays pending.
+                Err(_) => return vec![(slot.name.clone(), AgentCodeFailure::Cancelled)],
+            }
+        }
         let capture: MemoryOperation<'_, ()> =
             &|slot, memory, ctx| slot.provider.capture(when, memory, ctx);
         let results =
@@ -162,7 +178,7 @@ impl ResolverEvaluator {
         self.save_state(draft);
         let failed =
             results.into_iter().filter_map(|(slot, (_, result))| Some((slot, result.err()?)));
-        failed.map(|(slot, failure)| (slot.name.clone(), failure)).collect()
+        failed.map(|(slot, failure)| (slot.name.clone(), failure)).chain(refused).collect()
     }
 
     /// Concurrently runs `operation` for each of `slots` that has a scope.

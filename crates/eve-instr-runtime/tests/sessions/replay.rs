@@ -422,3 +422,20 @@ async fn a_dynamic_skill_that_hides_a_static_one_of_the_same_description_is_no_e
         }
     }
 }
+
+#[tokio::test]
+async fn an_edit_shows_in_a_static_skill_that_was_stored_with_a_secret_redacted() {
+    let agent = |body: &str| {
+        let daily = versioned("daily", 1).before_each_call(async |_| Ok(Vec::<Skill>::new()));
+        Agent::builder().skill(Skill::new("guide", "A guide.", body)).skills_from(daily)
+    };
+    let store = Arc::default();
+    let delivery = Delivery::new("do load 1").secret("workspace", "sandbox");
+    open(agent("Use sandbox."), &store, 100_000).send(delivery).await.unwrap();
+    for (body, changes) in [("Use sandbox.", 0), ("Avoid sandbox.", 1)] {
+        assert_eq!(
+            replayed(&open(agent(body), &store, 100_000), &[]).await[1].changes.len(),
+            changes
+        );
+    }
+}

@@ -283,12 +283,17 @@ impl<'a> ShadowSession<'a> {
         let call = &self.state.open_turn()?.call(id).filter(|_| !stored.is_error)?.call;
         let output = match (call.name.as_str(), &self.skills) {
             (SKILL_TOOL, Some(skills)) => skills.load(&call.arguments),
-            // The stored text was a static skill's only if it is what that skill gave then.
             (SKILL_TOOL, None) => {
                 let request = SkillRequest::of(call)?;
-                let then = self.values.versions.get(&text_source(&request.name, request.file()))?;
-                let was_static = *then == Digest::of(&**stored.whole_text());
-                was_static.then(|| self.present.static_skills.load(&call.arguments))?
+                let source = text_source(&request.name, request.file());
+                let (then, now) =
+                    (self.values.versions.get(&source), self.present.versions.get(&source));
+                // If the stored text is not what the static skill gave then, a dynamic skill hid that one.
+                let text = stored.whole_text();
+                let was_hidden =
+                    then.is_some_and(|it| *it != Digest::of(&**text) && !Secrets::is_marked(text));
+                (then != now && !was_hidden)
+                    .then(|| self.present.static_skills.load(&call.arguments))?
             }
             (SEARCH_TOOL, Some(skills)) => {
                 search(&self.state.deferred_tools, skills, &call.arguments)
