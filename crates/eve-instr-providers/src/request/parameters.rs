@@ -42,7 +42,7 @@ pub(crate) fn sampling(dialect: &Dialect, prompt: &Prompt, reasons: Option<bool>
 /// What a request in one of OpenAI's protocols says of reasoning. Calls stored in format 2 have the
 /// effect of this in their quirks.
 pub(crate) fn reasons(dialect: &Dialect, model_options: &Json) -> Option<bool> {
-    let fields = options::fields(dialect, &Prompt::default(), model_options);
+    let fields;
     // The gateway is sent each provider's options as they were written.
     let (authored, off) = match (dialect.api, dialect.has(Quirk::Claude)) {
         (Api::Gateway, true) => {
@@ -51,7 +51,10 @@ pub(crate) fn reasons(dialect: &Dialect, model_options: &Json) -> Option<bool> {
         (Api::Gateway, false) => {
             (model_options.at("providerOptions.openai.reasoningEffort"), "none")
         }
-        _ => (fields.at("reasoning.effort").or(fields.get("reasoning_effort")), "none"),
+        _ => {
+            fields = options::fields(dialect, &Prompt::default(), model_options);
+            (fields.at("reasoning.effort").or(fields.get("reasoning_effort")), "none")
+        }
     };
     let authored = authored.filter(|_| !dialect.has(Quirk::NoReasoning));
     (authored.and_then(|it| it.value().as_str()).map(|setting| setting != off))

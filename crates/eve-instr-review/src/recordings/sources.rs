@@ -4,8 +4,7 @@
 //! the agent's files, and is attributed to eve only where it cannot have come from a file.
 
 use std::{
-    collections::HashSet,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     ops::Range,
 };
 
@@ -267,11 +266,10 @@ fn strings_in(code: &str) -> Vec<String> {
 /// returned range includes the blank line that follows.
 fn find_paragraphs(text: &str, from: usize, content: &str) -> Option<Range<usize>> {
     let (first_line, lines) = (content.lines().next()?, content.lines().count());
-    text[from..].match_indices(first_line).find_map(|(at, _)| {
-        let start = from + at;
-        let has_start = start == 0 || text[..start].ends_with('\n');
-        let found = text[start..].split('\n').take(if has_start { lines } else { 0 });
-        let end = start + found.map(|line| line.len() + 1).sum::<usize>().checked_sub(1)?;
+    let starts = text[from..].match_indices(first_line).map(|(at, _)| from + at);
+    starts.filter(|start| *start == 0 || text[..*start].ends_with('\n')).find_map(|start| {
+        let found = text[start..].split('\n').take(lines);
+        let end = start + found.map(|line| line.len() + 1).sum::<usize>() - 1;
         let is_whole = end == text.len() || text[end..].starts_with("\n\n");
         (is_whole && RecordedFact::is_same_text(content, &text[start..end]))
             .then(|| start..text.len().min(end + 2))

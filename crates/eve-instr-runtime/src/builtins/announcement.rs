@@ -24,7 +24,7 @@ pub(crate) fn list<'a>(
 }
 
 /// One item of a [`list`]. Indenting keeps a description of several lines from reading as more items.
-pub(crate) fn entry(name: &str, description: &str) -> String {
+fn entry(name: &str, description: &str) -> String {
     format!("{name}: {}", description.trim()).replace('\n', "\n  ")
 }
 

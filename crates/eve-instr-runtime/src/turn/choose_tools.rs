@@ -7,8 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
     BoxError, Digest, Dynamic, Hasher, History, Scope, Source, ToolSpec, Tools,
-    host::Secrets,
-    host::TurnFacts,
+    host::{Secrets, TurnFacts},
     journal::{Entry, TurnStart},
     limits::DYNAMIC_TOOLS,
 };

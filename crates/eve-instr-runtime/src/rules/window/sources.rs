@@ -4,8 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use eve_instr_model::{History, Origin, Prompt, ToolList, ToolSpec, estimate_tokens};
 
-use super::WindowSettings;
-use super::cut::EssentialMessages;
+use super::{WindowSettings, cut::EssentialMessages};
 use crate::{SkillRequest, SourceSize, rules::State};
 
 const NAMED_SOURCES: usize = 3;
